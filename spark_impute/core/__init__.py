@@ -1,0 +1,1 @@
+"""What every stage shares: params, columns and types, summarising, applying fills, persistence."""

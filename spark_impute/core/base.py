@@ -1,0 +1,161 @@
+"""The estimator and model that every imputer extends.
+
+An imputer says what to learn (`learn`) and what a fill is (`fills`). Selection, sentinels, output columns,
+indicators, events and persistence happen here.
+"""
+
+import json
+import warnings
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, ClassVar, TypeVar, Unpack
+
+from pyspark.ml import Estimator, Model
+from pyspark.sql import DataFrame
+from pyspark.sql import types as T
+
+from spark_impute.core.apply import Added, as_sql, filled, project
+from spark_impute.core.errors import Event, ImputeError, ImputeWarning
+from spark_impute.core.fields import Field
+from spark_impute.core.persistence import Persistent
+from spark_impute.core.shared_params import ImputerArgs, ImputerParams
+from spark_impute.core.table import Table
+from spark_impute.core.training import Training
+
+
+class BaseImputerModel(ImputerParams, Persistent, Model):
+    """A fitted imputer. A subclass implements `fills`."""
+
+    @property
+    def state(self) -> Any:
+        """What the imputer's `learn` returned."""
+        return self._fitted("learned")
+
+    @property
+    def events(self) -> list[Event]:
+        """What the fit left out, pooled, or replaced by a fallback."""
+        return [Event(*event) for event in self._fitted("events")]
+
+    @property
+    def filledCols(self) -> list[str]:
+        """The columns whose gaps this model fills."""
+        return list(self._fitted("targets"))
+
+    def _fitted(self, key: str) -> Any:
+        if self._saved is None:
+            raise ImputeError(f"This {type(self).__name__} is empty. Get one from fit() or load().")
+        return self._saved[key]
+
+    def _remember(
+        self, learned: Any, targets: list[str], inputs: list[str], types: dict[str, Any], **more: Any
+    ) -> None:
+        self._saved = {"learned": learned, "targets": targets, "inputs": inputs, "types": types}
+        self._saved |= {"label": None, "events": [], **more}
+
+    def fills(self, table: Table, columns: list[Field]) -> Mapping[str, Any]:
+        """By name, what goes into the gaps of `columns`: a constant, a Spark `Column`, or None to leave them.
+
+        Numbers are rounded to fit. This must be lazy. It may add helper columns with `table.attach`.
+        """
+        raise NotImplementedError
+
+    def _trained_types(self) -> dict[str, T.DataType]:
+        return {name: _parse_type(form) for name, form in self._fitted("types").items()}
+
+    def _scoring_table(self, df: DataFrame) -> Table:
+        """The table, with each column that the model knows under its name and type in training."""
+        table = Table(df, self._sentinels(), strict=False)
+        for name, data_type in self._trained_types().items():
+            field = table.find(name)
+            if field is not None:
+                table.adopt(field.trained_as(data_type), name)
+        return table
+
+    def _scoring_inputs(self, table: Table) -> dict[Field, str | None]:
+        """Each input column with its output's name, or None for in place."""
+        known, label = self._fitted("inputs"), self._fitted("label")
+        names = self._inputs() or known
+        outputs = self._outputs() or [None] * len(names)
+        learned = {table.find(name) for name in known}
+        wanted = set(self.filledCols) - {label}
+        inputs = {}
+        for name, output in zip(names, outputs, strict=True):
+            needed = self._inputs() or name in wanted or (self.getAddIndicator() and name != label)
+            if table.find(name) is None and (name == label or not needed):
+                continue
+            field = table.column(name, "the fitted model")
+            if field not in learned:
+                raise ImputeError(
+                    f"Column {name!r} was not an input when this model was fitted. Fit again with it."
+                )
+            inputs[field] = None if output is None or table.find(output) is field else output
+        return inputs
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        table = self._scoring_table(dataset)
+        inputs = self._scoring_inputs(table)
+        targets = [field for name in self.filledCols if (field := table.find(name)) in inputs and field]
+        fills = as_sql(table, self.fills(table, targets)) if targets else {}
+        values = {field: filled(field, fills[field.name]) for field in inputs if field.name in fills}
+        return self._assemble(table, inputs, values)
+
+    def _assemble(self, table: Table, inputs: dict[Field, str | None], values: dict[Field, str]) -> DataFrame:
+        """The output frame, given the new value of each filled column."""
+        changed = {field: sql for field, sql in values.items() if inputs[field] is None}
+        added = [Added(out, values.get(f, f.sql), f.metadata) for f, out in inputs.items() if out is not None]
+        return project(table, changed, added + self._indicators(inputs))
+
+    def _indicators(self, inputs: Mapping[Field, Any]) -> list[Added]:
+        return [Added(f"{field.name}_missing", field.missing) for field in inputs if self.getAddIndicator()]
+
+
+M = TypeVar("M", bound=BaseImputerModel)
+
+
+class BaseImputer(ImputerParams, Persistent, Estimator[M]):
+    """An imputer. A subclass names its `modelClass` and implements `learn`."""
+
+    modelClass: ClassVar[type[BaseImputerModel]]
+    #: Whether `learn` calls `training.describe` or `training.screen` itself, which saves a scan.
+    _screens: ClassVar[bool] = False
+
+    def __init__(self, **shared: Unpack[ImputerArgs]) -> None:
+        super().__init__()
+        self._set(**shared)
+
+    def learn(self, training: Training) -> Any:
+        """What the model needs to fill `training.targets`: plain data, arrays and Spark stages."""
+        raise NotImplementedError
+
+    def _fit(self, dataset: DataFrame) -> M:
+        training = Training(self, dataset)
+        if not self._screens:
+            training.describe(training.targets)
+        learned = self.learn(training)
+        model: Any = self._copyValues(self.modelClass())
+        typed = [*training.targets, *training.required.values()]
+        model._remember(
+            learned,
+            targets=[field.name for field in training.targets],
+            inputs=[field.name for field in training.inputs],
+            types={field.name: _type_json(field) for field in typed},
+            label=training.label and training.label.name,
+            events=[list(event) for event in training.events],
+        )
+        if training.warnings:
+            more = len(training.warnings) - 5
+            tail = f" See model.events for {more} more." if more > 0 else ""
+            warnings.warn(" ".join(training.warnings[:5]) + tail, ImputeWarning, stacklevel=3)
+        return model
+
+
+def _type_json(field: Field) -> str:
+    """The type in Spark's JSON. All text is one type here, whatever its collation."""
+    return (T.StringType() if field.codec.family == "text" else field.data_type).json()
+
+
+@cache
+def _parse_type(form: str) -> T.DataType:
+    return T.StructField.fromJson(
+        {"name": "", "type": json.loads(form), "nullable": True, "metadata": {}}
+    ).dataType

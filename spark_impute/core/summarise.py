@@ -1,0 +1,66 @@
+"""Summarising: one scan that folds Arrow batches into a mergeable summary per partition, merged in two levels."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+import pyarrow as pa
+from pyspark import cloudpickle
+from pyspark.sql import DataFrame
+
+from spark_impute import kernels
+from spark_impute.core.sql import array
+from spark_impute.kernels.plain import pack, unpack
+from spark_impute.kernels.rows import Rows, fold_partition, merge_all, merge_partitions
+
+# Executors need not have this package.
+cloudpickle.register_pickle_by_value(kernels)
+
+S = TypeVar("S")
+A = TypeVar("A")
+
+#: The driver receives at most this many summaries, however many partitions there are.
+_BUCKETS = 8
+_MESSAGES = "part int, summary binary"
+
+
+def summarise(
+    df: DataFrame,
+    columns: Sequence[tuple[str, str]],
+    fold: Callable[[Rows, A], S],
+    merge: Callable[[list[S], A], S],
+    args: A,
+    weight: str | None = None,
+) -> S | None:
+    """The summary of all rows of `df`, or None if there is no row.
+
+    `columns` are (SQL, storage type) pairs. `fold` summarises a chunk of rows and `merge` joins summaries, always
+    in the same order. Both live in `kernels`, and `args` and the summaries are plain data.
+    """
+    # Spark writes one array per row to Arrow in about half the time that it takes for as many columns.
+    by_type: dict[str, list[int]] = {}
+    for index, (_, storage) in enumerate(columns):
+        by_type.setdefault(storage, []).append(index)
+    packing = {
+        "numbers" if kind == "double" else f"v{n}": ids for n, (kind, ids) in enumerate(by_type.items())
+    }
+    projection = [f"{array(columns[i][0] for i in ids)} AS {name}" for name, ids in packing.items()]
+    if weight is not None or not projection:
+        projection.append(f"{weight or '1D'} AS weight")
+    packed = pack(args)
+
+    def first_level(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        from pyspark import TaskContext
+
+        context = TaskContext.get()
+        return fold_partition(batches, context.partitionId() if context else 0, packing, fold, merge, packed)
+
+    def second_level(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        return merge_partitions(batches, merge, packed)
+
+    partials = df.selectExpr(*projection).mapInArrow(first_level, _MESSAGES)
+    buckets = partials.selectExpr(f"part % {_BUCKETS} AS bucket", "*").repartition("bucket")
+    merged = buckets.sortWithinPartitions("bucket", "part").mapInArrow(second_level, _MESSAGES).collect()
+    result: S | None = merge_all(
+        (unpack(row[1]) for row in sorted(merged, key=lambda row: row[0])), merge, args
+    )
+    return result

@@ -1,0 +1,154 @@
+"""A DataFrame's schema, read once: finds columns by name, and takes helper columns without clashes."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_impute.core.errors import ImputeError, nearest
+from spark_impute.core.fields import Field
+from spark_impute.core.sql import literal, quote
+from spark_impute.core.types import codec_of
+
+MissingValues = Sequence[Any] | Mapping[str, Sequence[Any]] | None
+_PART = re.compile(r"`((?:[^`]|``)*)`|([^.`]+)")
+
+
+class Table:
+    """The scalar columns of a frame.
+
+    `df` is the frame that the columns' SQL refers to. A column whose name is repeated, or would be read as a
+    `${variable}`, has a temporary name there; `apply.project` gives it back. `missing_values` is a list for all
+    columns, each value applying where the type can hold it, or a dict of lists by column.
+    """
+
+    def __init__(self, df: DataFrame, missing_values: MissingValues = None, *, strict: bool = True) -> None:
+        self.schema = df.schema
+        self.names = self.schema.fieldNames()
+        self._taken = Counter(name.lower() for name in self.names)
+        self._numbers = count()
+        self.aliases = [self.temp() if self._taken[n.lower()] > 1 or "${" in n else n for n in self.names]
+        self.df = df if self.aliases == self.names else df.toDF(*self.aliases)
+        #: What cannot be filled, with the reason.
+        self.unusable: dict[str, str] = {}
+        self._fields: dict[str, Field] = {}
+        self._by_path: dict[tuple[str, ...], str] = {}
+        repeated = {name for name, times in Counter(self.names).items() if times > 1}
+        for field, alias in zip(self.schema.fields, self.aliases, strict=True):
+            if field.name in repeated:
+                self.unusable[field.name] = "several columns have this name"
+            else:
+                self._add(field, (field.name,), (alias,))
+        self._mark(missing_values, strict)
+
+    @property
+    def columns(self) -> list[Field]:
+        """Every scalar column and struct field, in the schema's order."""
+        return list(self._fields.values())
+
+    def _add(self, field: T.StructField, parts: tuple[str, ...], path: tuple[str, ...]) -> None:
+        name = ".".join(parts)
+        if len(parts) > 1 and (name.lower() in self._taken or any(re.search("[.`]", part) for part in parts)):
+            name = ".".join(map(quote, parts))
+        void = isinstance(field.dataType, T.NullType)
+        if isinstance(field.dataType, T.StructType):
+            self.unusable[name] = ""
+            times = Counter(child.name.lower() for child in field.dataType.fields)
+            for child in field.dataType.fields:
+                if times[child.name.lower()] > 1 or "${" in child.name:
+                    self.unusable[f"{name}.{child.name}"] = "SQL cannot refer to this field by its name"
+                else:
+                    self._add(child, (*parts, child.name), (*path, child.name))
+            return
+        scalar = void or isinstance(field.dataType, T.AtomicType)
+        codec = codec_of(T.StringType() if void else field.dataType) if scalar else None
+        if codec is None:
+            self.unusable[name] = f"its type is {field.dataType.simpleString()[:60]}"
+            return
+        sql = literal(None, "string") if void else ".".join(map(quote, path))
+        attribute = field.metadata.get("ml_attr", {})
+        nominal = not codec.continuous or attribute.get("type") in ("nominal", "binary")
+        self._fields[name] = Field(name, path, sql, field.dataType, field.metadata, codec, codec, (), nominal)
+        self._by_path[parts] = name
+
+    def _mark(self, missing_values: MissingValues, strict: bool) -> None:
+        by_column = isinstance(missing_values, Mapping)
+        pairs: Iterator[tuple[Field | None, Sequence[Any]]]
+        if isinstance(missing_values, Mapping):
+            find = (lambda name: self.column(name, "missingValues")) if strict else self.find
+            pairs = ((find(name), values) for name, values in missing_values.items())
+        else:
+            pairs = ((field, missing_values) for field in self.columns if missing_values)
+        for field, values in pairs:
+            if field is not None:
+                values = [value for value in values if value is not None and value == value]
+                stored = [
+                    field.store(v, "missingValues") if by_column and strict else field.own.store(v)
+                    for v in values
+                ]
+                self.update(field, sentinels=tuple(value for value in stored if value is not None))
+
+    def update(self, field: Field, **changes: Any) -> Field:
+        """Changes how a column is seen from now on."""
+        return self.adopt(replace(field, **changes))
+
+    def adopt(self, field: Field, name: str | None = None) -> Field:
+        """Replaces a column by `field`. With `name`, which may differ in case, that becomes the field's name."""
+        if name is not None and name != field.name:
+            del self._fields[field.name]
+            self._by_path = {path: name if old == field.name else old for path, old in self._by_path.items()}
+            field = replace(field, name=name)
+        self._fields[field.name] = field
+        return field
+
+    def case_sensitive(self) -> bool:
+        return str(self.df.sparkSession.conf.get("spark.sql.caseSensitive")).lower() == "true"
+
+    def match(self, name: str, options: Sequence[str] | Mapping[str, Any]) -> str | None:
+        """The option that `name` refers to under the session's rule for case."""
+        if name in options:
+            return name
+        alike = [option for option in options if option.lower() == name.lower()]
+        return alike[0] if len(alike) == 1 and not self.case_sensitive() else None
+
+    def find(self, name: str) -> Field | None:
+        """The column with this literal name, else the struct field at this path, else None."""
+        found = self.match(name, self._fields)
+        if found is None and re.search("[.`]", name):
+            parts = [quoted.replace("``", "`") or bare for quoted, bare in _PART.findall(name)]
+            paths = {"\0".join(path): known for path, known in self._by_path.items()}
+            found = paths.get(self.match("\0".join(parts), paths) or "")
+        return None if found is None else self._fields[found]
+
+    def column(self, name: str, setting: str = "") -> Field:
+        """As `find`, or an error that names the `setting` in which the name was given."""
+        field = self.find(name)
+        if field is not None:
+            return field
+        where = f" (in {setting})" if setting else ""
+        unusable = self.match(name, self.unusable)
+        if unusable is not None:
+            reason = self.unusable[unusable] or f"it is a struct; name its fields, as in '{name}.field'"
+            raise ImputeError(f"Column {name!r}{where} cannot be used: {reason}.")
+        hint = nearest(name, self._fields) or f" The columns are {', '.join(self.names[:20])}"
+        end = "" if hint.endswith("?") else ", ..." if len(self.names) > 20 else "."
+        raise ImputeError(f"Column {name!r}{where} is not in the data.{hint}{end}")
+
+    def temp(self) -> str:
+        """A column name that is free, and needs no quoting."""
+        return next(name for number in self._numbers if (name := f"_impute{number}") not in self._taken)
+
+    def attach(self, *expressions: Column | str) -> list[str]:
+        """Adds helper columns to `df`, in one projection, and returns their names."""
+        names = [self.temp() for _ in expressions]
+        columns = [F.expr(item) if isinstance(item, str) else item for item in expressions]
+        self.df = self.df.select(
+            "*", *(column.alias(name) for column, name in zip(columns, names, strict=True))
+        )
+        return names

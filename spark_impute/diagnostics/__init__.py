@@ -1,0 +1,1 @@
+"""What is missing, whether it is random, and which method fills it best."""

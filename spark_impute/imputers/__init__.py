@@ -1,0 +1,1 @@
+"""One file per method: what it learns and what a fill is."""
