@@ -40,9 +40,10 @@ def cached(df: DataFrame) -> Iterator[DataFrame]:
 
 def needs_only(df: DataFrame, condition: str, names: Sequence[str]) -> bool:
     """Whether the SQL ``condition`` can be evaluated from the columns ``names`` of ``df`` alone."""
-    nulls = (F.lit(None).cast(df.schema[name].dataType).alias(name) for name in names)
+    # A projection of df would not do: a filter reaches through it to the columns that were left out.
+    alone = df.sparkSession.createDataFrame([], StructType([f for f in df.schema if f.name in names]))
     try:
-        return bool(df.sparkSession.range(1).toDF("__row").select(*nulls).filter(condition).schema)
+        return bool(alone.filter(condition).schema)
     except AnalysisException:
         return False
 

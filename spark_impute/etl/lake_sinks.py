@@ -22,7 +22,6 @@ class LakeTableOutput(Output):
     def __init__(self, spark: SparkSession, sink: Sink, info: TableInfo | None, kind: str) -> None:
         super().__init__(spark, sink, try_locate(spark, info.location) if info and info.location else None)
         self._info, self._kind = info, kind
-        self.is_observable = kind != "delta"
 
     def prepare(self, cleanup: ExitStack, scope: str) -> None:
         if self._info:
@@ -44,6 +43,9 @@ class LakeTableOutput(Output):
             options.setdefault("mergeSchema", "true")
         else:
             add_columns(self.spark, name, new_columns(df, held))
+            given = set(map(str.lower, df.columns))
+            absent = (field for field in held if field.name.lower() not in given)
+            df = df.select("*", *(F.lit(None).cast(field.dataType).alias(field.name) for field in absent))
         writer = df.writeTo(name).options(**options)
         if self.sink.mode == "replace_partitions":
             writer.overwritePartitions()
@@ -55,7 +57,6 @@ class DeltaPathOutput(Output):
     """A Delta table at a path."""
 
     commits_on_write = True
-    is_observable = False
 
     def __init__(self, spark: SparkSession, sink: Sink) -> None:
         super().__init__(spark, sink, try_locate(spark, sink.name))

@@ -16,8 +16,6 @@ class Output(ABC):
 
     #: Whether ``write`` is the commit: the format is atomic, and has no stage at which to check the rows.
     commits_on_write = False
-    #: Whether Spark reports the metrics that are observed during ``write``.
-    is_observable = True
 
     def __init__(self, spark: SparkSession, sink: Sink, location: Location | None) -> None:
         self.spark, self.sink, self.location = spark, sink, location

@@ -74,10 +74,11 @@ class _Run:
         meter = self._apply(source, fitted, loaded is not None)
 
         # Where writing is publishing, whatever could stop the run has to come first.
-        write_first = output is not None and not (output.commits_on_write and self._must_count_first())
+        may_stop = job.checks != Checks() or saving or replaced_by(job)
+        write_first = output is not None and not (output.commits_on_write and may_stop)
         if output and write_first:
             with self.step("write"):
-                output.write(meter.result(observe=output.is_observable), source.delimited)
+                output.write(meter.result(observe=True), source.delimited)
         with self.step("check"):
             self._check(source, fitted, meter)
         if saving:
@@ -91,11 +92,6 @@ class _Run:
                 output.publish()
             if saving:
                 saving.publish([WHOLE])
-
-    def _must_count_first(self) -> bool:
-        job = self.job
-        observable = self.output is not None and self.output.is_observable
-        return not observable or job.checks != Checks() or bool(job.model.save or replaced_by(job))
 
     def _stage_model(self, path: str) -> Staging:
         staging = self.cleanup.enter_context(Staging(locate(self.spark, path)))
