@@ -63,11 +63,11 @@ def categorical_encoding(field: Field, summary: Summary, limit: int) -> Encoding
     return {"name": field.name, "levels": levels, "pool": pool, "low": 0, "high": high, "whole": True}
 
 
-def stored_bounds(field: Field, bounds: tuple[Any, Any]) -> tuple[Any, Any]:
+def stored_bounds(field: Field, bounds: tuple[Any, Any], setting: str = "bounds") -> tuple[Any, Any]:
     """A user's bounds as the outermost stored values within them."""
     codec = field.codec
     if field.categorical:
-        raise ImputeError(f"bounds names column {field.name!r}, which is categorical; remove its entry.")
+        raise ImputeError(f"{setting} names column {field.name!r}, which is categorical; remove its entry.")
     low, high = (
         end if given is None else codec.quantity(given)
         for given, end in zip(bounds, (codec.low, codec.high), strict=True)
@@ -77,7 +77,7 @@ def stored_bounds(field: Field, bounds: tuple[Any, Any]) -> tuple[Any, Any]:
         if low <= high and inner[0] <= inner[1]:
             return inner
     raise ImputeError(
-        f"bounds gives {bounds!r} for column {field.name!r}, and no {codec.name} lies between them. "
+        f"{setting} gives {bounds!r} for column {field.name!r}, and no {codec.name} lies between them. "
         "Give (low, high) in the column's type."
     )
 

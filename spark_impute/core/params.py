@@ -117,6 +117,13 @@ def for_all_or_by_column(item: Converter[T]) -> Converter[T | dict[str, T]]:
     return lambda value: by_column(item)(value) if isinstance(value, Mapping) else item(value)
 
 
+def pair(value: Any) -> tuple[Any, Any]:
+    ends = list_of(anything, "a pair (low, high)")(value)
+    if len(ends) != 2:
+        raise Expected("a pair (low, high).")
+    return ends[0], ends[1]
+
+
 def names(value: Any) -> list[str]:
     result = list_of(anything, "a list of column names")(value)
     if not all(isinstance(name, str) for name in result) or len(set(result)) < len(result):

@@ -22,13 +22,6 @@ PredictorCols = Sequence[str] | Mapping[str, Sequence[str]]
 Bounds = Mapping[str, tuple[Any, Any]]
 
 
-def _pair(value: Any) -> tuple[Any, Any]:
-    ends = p.list_of(p.anything, "a pair (low, high)")(value)
-    if len(ends) != 2:
-        raise p.Expected("a pair (low, high).")
-    return ends[0], ends[1]
-
-
 class PredictiveArgs(ImputerArgs, total=False):
     predictorCols: PredictorCols | None
     bounds: Bounds | None
@@ -43,7 +36,7 @@ class PredictiveParams(ImputerParams):
     )
     bounds = NamedParam(
         "By column, (low, high) for its fills; None is an open end. Default: the observed range.",
-        p.by_column(_pair),
+        p.by_column(p.pair),
     )
     useLabel = NamedParam("Whether the label is a predictor too.", p.boolean)
     maxCategories = NamedParam("The most levels of a category; rarer ones are pooled.", p.integer(2))
