@@ -36,6 +36,8 @@ class Rows:
     ) -> None:
         self.numbers, self.weights, self.origin = numbers, weights, origin
         self.others = others or {}
+        #: The Arrow lists that `numbers` was read from, in which null and NaN still differ.
+        self.lists: list[pa.Array] = []
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -68,7 +70,9 @@ def _rows(batches: list[pa.RecordBatch], packing: dict[str, list[int]], origin: 
         for place, member in enumerate(members):
             others[member] = flat.take(np.arange(place, len(flat), len(members)))
     weights = table["weight"].to_numpy() if "weight" in table.column_names else None
-    return Rows(numbers, others, weights, origin)
+    rows = Rows(numbers, others, weights, origin)
+    rows.lists = table["numbers"].chunks if "numbers" in packing else []
+    return rows
 
 
 def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
