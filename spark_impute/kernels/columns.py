@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_impute.kernels.rows import Rows, Values
-from spark_impute.kernels.tally import Tally, combine, item, tally, thin_counts, thin_ranks
+from spark_impute.kernels.tally import Tally, combine, item, tally, thin_counts, thin_ends, thin_ranks
 
 
 class Need(TypedDict, total=False):
@@ -20,6 +20,7 @@ class Need(TypedDict, total=False):
     range: bool
     ranks: int  # the size of the tally
     counts: int  # the size of the tally
+    ends: int  # with ranks or counts: how many of the lowest values to count, and of the highest
     between: tuple[Any, Any]  # tally ranks only strictly between these two values
 
 
@@ -36,6 +37,7 @@ class Summary(TypedDict, total=False):
     ranks: Tally
     below: float  # the weight up to and including the first value of `between`
     counts: Tally
+    ends: Tally
 
 
 def is_observed(values: Values) -> np.ndarray:
@@ -87,6 +89,8 @@ def summarise_column(values: Values, weights: np.ndarray | None, need: Need) -> 
         full = tally(values, weights)
         if "counts" in need:
             summary["counts"] = thin_counts(full, need["counts"])
+        if "ends" in need:
+            summary["ends"] = thin_ends(full, need["ends"])
         if "between" in need:
             summary["below"], full = _between(full, *need["between"])
         if "ranks" in need:
@@ -122,6 +126,8 @@ def merge_column(parts: list[Summary], need: Need) -> Summary:
         merged["counts"] = thin_counts(combine([part["counts"] for part in parts]), need["counts"])
     if "ranks" in need:
         merged["ranks"] = thin_ranks(combine([part["ranks"] for part in parts]), need["ranks"])
+    if "ends" in need:
+        merged["ends"] = thin_ends(combine([part["ends"] for part in parts]), need["ends"])
     if "between" in need:
         merged["below"] = sum(part["below"] for part in parts)
     return merged

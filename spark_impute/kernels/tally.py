@@ -80,6 +80,14 @@ def thin_counts(full: Tally, size: int) -> Tally:
     return {"values": full["values"].take(kept), "weights": full["weights"][kept], "error": error}
 
 
+def thin_ends(full: Tally, size: int) -> Tally:
+    """The `size` lowest and the `size` highest values. Their weights stay exact through any merging."""
+    if len(full["weights"]) <= 2 * size:
+        return full
+    kept = np.r_[:size, len(full["weights"]) - size : len(full["weights"])]
+    return {"values": full["values"].take(kept), "weights": full["weights"][kept], "error": full["error"]}
+
+
 def at_rank(ranks: Tally, weight: float) -> Any:
     """The first value at which the cumulative weight reaches `weight`."""
     index = np.searchsorted(np.cumsum(ranks["weights"]), weight * (1 - _TIE))
