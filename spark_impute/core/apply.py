@@ -13,6 +13,7 @@ from spark_impute.core.fields import Field
 from spark_impute.core.sql import NAN, Sql, array, quote
 from spark_impute.core.table import Table
 from spark_impute.core.transfer import from_arrow
+from spark_impute.core.vectors import close
 from spark_impute.kernels.plain import pack
 from spark_impute.kernels.serving import Fill, Outputs, server
 
@@ -21,7 +22,7 @@ class Added(NamedTuple):
     """A new column: at the end or, with `before`, just ahead of that column."""
 
     name: str
-    sql: str
+    sql: str | Column
     metadata: Mapping[str, Any] = {}
     before: Field | None = None
 
@@ -47,6 +48,14 @@ def as_sql(table: Table, fills: Mapping[str, Any]) -> dict[str, str]:
 def filled(field: Field, fill: str) -> str:
     """The column with `fill` in its missing cells. Its type and nullability stay as they are."""
     return f"IF({field.missing}, coalesce({fill}, {field.sql}), {field.sql})"
+
+
+def copied(table: Table, name: str, values: Mapping[Field, str]) -> Added:
+    """A new column made of one column's new value, or of those of a vector's positions."""
+    field = next(iter(values))
+    if field.vector is None or len(values) < table.vectors[field.vector].size:
+        return Added(name, values[field], field.metadata)
+    return Added(name, close(table.vectors[field.vector], values), table.vectors[field.vector].metadata)
 
 
 def compute(table: Table, fill: Fill, model: Any, inputs: Sequence[str], outputs: Outputs) -> list[str]:
@@ -87,6 +96,11 @@ def project(
     by_top: dict[str, dict[tuple[str, ...], str]] = {}
     for field, sql in changed.items():
         by_top.setdefault(field.path[0], {})[field.path[1:]] = sql
+    vectors = {
+        vector.alias: close(vector, {field: sql for field, sql in changed.items() if field.vector == name})
+        for name, vector in table.vectors.items()
+        if vector.alias in by_top
+    }
     bare = {field.path for field in retyped}
     ahead: dict[str | None, list[str | Column]] = {}
     for column in added:
@@ -98,6 +112,8 @@ def project(
         changes = by_top.get(alias)
         if changes is None:
             items.append(quote(alias) if alias == top.name else _named(quote(alias), top.name, top.metadata))
+        elif alias in vectors:
+            items.append(_named(vectors[alias], top.name, top.metadata))
         elif () in changes:
             items.append(_named(changes[()], top.name, {} if (alias,) in bare else top.metadata))
         else:
@@ -109,9 +125,9 @@ def project(
     return table.df.select(*(F.expr(item) if isinstance(item, str) else item for item in items))
 
 
-def _named(sql: str, name: str, metadata: Mapping[str, Any]) -> str | Column:
-    if metadata or "${" in name:
-        return F.expr(sql).alias(name, metadata=dict(metadata))
+def _named(sql: str | Column, name: str, metadata: Mapping[str, Any]) -> str | Column:
+    if metadata or "${" in name or not isinstance(sql, str):
+        return (F.expr(sql) if isinstance(sql, str) else sql).alias(name, metadata=dict(metadata))
     return f"{sql} AS {quote(name)}"
 
 

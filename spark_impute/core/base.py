@@ -14,9 +14,9 @@ from pyspark.ml import Estimator, Model
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
-from spark_impute.core.apply import Added, as_sql, filled, project
+from spark_impute.core.apply import Added, as_sql, copied, filled, project
 from spark_impute.core.errors import Event, ImputeError, ImputeWarning
-from spark_impute.core.fields import Field
+from spark_impute.core.fields import Field, any_missing
 from spark_impute.core.persistence import Persistent
 from spark_impute.core.shared_params import ImputerArgs, ImputerParams
 from spark_impute.core.table import Table
@@ -50,7 +50,7 @@ class BaseImputerModel(ImputerParams, Persistent, Model):
         self, learned: Any, targets: list[str], inputs: list[str], types: dict[str, Any], **more: Any
     ) -> None:
         self._saved = {"learned": learned, "targets": targets, "inputs": inputs, "types": types}
-        self._saved |= {"label": None, "events": [], **more}
+        self._saved |= {"label": None, "events": [], "vectors": {}, **more}
 
     def fills(self, table: Table, columns: list[Field]) -> Mapping[str, Any]:
         """By name, what goes into the gaps of `columns`: a constant, a Spark `Column`, or None to leave them.
@@ -64,7 +64,7 @@ class BaseImputerModel(ImputerParams, Persistent, Model):
 
     def _scoring_table(self, df: DataFrame) -> Table:
         """The table, with each column that the model knows under its name and type in training."""
-        table = Table(df, self._sentinels(), strict=False)
+        table = Table(df, self._sentinels(), strict=False, vectors=self._fitted("vectors"))
         for name, data_type in self._trained_types().items():
             field = table.find(name)
             if field is not None:
@@ -81,14 +81,15 @@ class BaseImputerModel(ImputerParams, Persistent, Model):
         inputs = {}
         for name, output in zip(names, outputs, strict=True):
             needed = self._inputs() or name in wanted or (self.getAddIndicator() and name != label)
-            if table.find(name) is None and (name == label or not needed):
+            if not table.has(name) and (name == label or not needed):
                 continue
-            field = table.column(name, "the fitted model")
-            if field not in learned:
+            fields = table.expand(name, "the fitted model")
+            if fields[0] not in learned:
                 raise ImputeError(
                     f"Column {name!r} was not an input when this model was fitted. Fit again with it."
                 )
-            inputs[field] = None if output is None or table.find(output) is field else output
+            in_place = output is None or (table.has(output) and table.expand(output) == fields)
+            inputs |= dict.fromkeys(fields, None if in_place else output)
         return inputs
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
@@ -102,11 +103,18 @@ class BaseImputerModel(ImputerParams, Persistent, Model):
     def _assemble(self, table: Table, inputs: dict[Field, str | None], values: dict[Field, str]) -> DataFrame:
         """The output frame, given the new value of each filled column."""
         changed = {field: sql for field, sql in values.items() if inputs[field] is None}
-        added = [Added(out, values.get(f, f.sql), f.metadata) for f, out in inputs.items() if out is not None]
+        moved: dict[str, dict[Field, str]] = {}
+        for field, output in inputs.items():
+            if output is not None:
+                moved.setdefault(output, {})[field] = values.get(field, field.sql)
+        added = [copied(table, output, parts) for output, parts in moved.items()]
         return project(table, changed, added + self._indicators(inputs))
 
     def _indicators(self, inputs: Mapping[Field, Any]) -> list[Added]:
-        return [Added(f"{field.name}_missing", field.missing) for field in inputs if self.getAddIndicator()]
+        by_name: dict[str, list[Field]] = {}
+        for field in inputs if self.getAddIndicator() else []:
+            by_name.setdefault(field.vector or field.name, []).append(field)
+        return [Added(f"{name}_missing", any_missing(fields)) for name, fields in by_name.items()]
 
 
 M = TypeVar("M", bound=BaseImputerModel)
@@ -116,6 +124,8 @@ class BaseImputer(ImputerParams, Persistent, Estimator[M]):
     """An imputer. A subclass names its `modelClass` and implements `learn`."""
 
     modelClass: ClassVar[type[BaseImputerModel]]
+    #: The kinds of column that it can fill. Others are left out, with an event.
+    families: ClassVar[tuple[str, ...]] = ("number", "time", "boolean", "text", "binary")
     #: Whether `learn` calls `training.describe` or `training.screen` itself, which saves a scan.
     _screens: ClassVar[bool] = False
 
@@ -129,6 +139,7 @@ class BaseImputer(ImputerParams, Persistent, Estimator[M]):
 
     def _fit(self, dataset: DataFrame) -> M:
         training = Training(self, dataset)
+        training.restrict(self.families)
         if not self._screens:
             training.describe(training.targets)
         learned = self.learn(training)
@@ -140,6 +151,7 @@ class BaseImputer(ImputerParams, Persistent, Estimator[M]):
             inputs=[field.name for field in training.inputs],
             types={field.name: _type_json(field) for field in typed},
             label=training.label and training.label.name,
+            vectors={name: vector.size for name, vector in training.table.vectors.items()},
             events=[list(event) for event in training.events],
         )
         if training.warnings:

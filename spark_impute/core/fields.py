@@ -1,5 +1,6 @@
 """One scalar column, and the one definition of what counts as missing in it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from spark_impute.core.types import Codec, codec_of
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """A column or a struct's field. Properties that return text return SQL."""
+    """A column, a struct's field or a vector's position. Properties that return text return SQL."""
 
     name: str
     path: tuple[str, ...]  # in `Table.df`
@@ -23,6 +24,7 @@ class Field:
     codec: Codec  # of the column as it was in training, in whose storage form the model speaks
     sentinels: tuple[Any, ...] = ()  # in `own` storage form
     categorical: bool = False
+    vector: str | None = None  # the Vector column of which this is a position
 
     @property
     def missing(self) -> str:
@@ -93,3 +95,10 @@ class Field:
                 "Cast it back, or fit again."
             )
         return replace(self, codec=self.own if codec.name == self.own.name else codec)
+
+
+def any_missing(fields: Sequence[Field]) -> str:
+    """True where any of the columns has a gap. Flat, whatever their number."""
+    return (
+        fields[0].missing if len(fields) == 1 else f"greatest({', '.join(field.missing for field in fields)})"
+    )

@@ -34,7 +34,7 @@ class Savable(Protocol):
     def _arguments(self) -> dict[str, Any]: ...
 
 
-class Persistent(Params, MLWritable, MLReadable):
+class Persistent(Params, MLReadable, MLWritable):
     """A stage that saves its Params and `_saved`: plain data, in which other stages and `Savable`s may stand."""
 
     _saved: Any = None

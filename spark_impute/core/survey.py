@@ -70,7 +70,7 @@ def choose_predictors(training: Training, use_label: bool) -> dict[Field, Sequen
     default = [field for field in training.table.columns if field in usable]
 
     def resolve(names: Sequence[str]) -> list[Field]:
-        fields = [training.table.column(name, "predictorCols") for name in names]
+        fields = [field for name in names for field in training.table.expand(name, "predictorCols")]
         for field in fields:
             if field not in usable:
                 remedy = "Set useLabel=True, or remove it." if field is training.label else "Remove it."

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import Any
@@ -15,6 +15,7 @@ from spark_impute.core.errors import ImputeError, nearest
 from spark_impute.core.fields import Field
 from spark_impute.core.sql import literal, quote
 from spark_impute.core.types import codec_of
+from spark_impute.core.vectors import MAX_POSITIONS, Vector, categorical_positions, checked_values, is_vector
 
 MissingValues = Sequence[Any] | Mapping[str, Sequence[Any]] | None
 _PART = re.compile(r"`((?:[^`]|``)*)`|([^.`]+)")
@@ -25,10 +26,18 @@ class Table:
 
     `df` is the frame that the columns' SQL refers to. A column whose name is repeated, or would be read as a
     `${variable}`, has a temporary name there; `apply.project` gives it back. `missing_values` is a list for all
-    columns, each value applying where the type can hold it, or a dict of lists by column.
+    columns, each value applying where the type can hold it, or a dict of lists by column. The Vector columns whose
+    lengths are in `vectors` are opened: each position is a column, named as in `features[0]`.
     """
 
-    def __init__(self, df: DataFrame, missing_values: MissingValues = None, *, strict: bool = True) -> None:
+    def __init__(
+        self,
+        df: DataFrame,
+        missing_values: MissingValues = None,
+        *,
+        strict: bool = True,
+        vectors: Mapping[str, int] | None = None,
+    ) -> None:
         self.schema = df.schema
         self.names = self.schema.fieldNames()
         self._taken = Counter(name.lower() for name in self.names)
@@ -39,10 +48,13 @@ class Table:
         self.unusable: dict[str, str] = {}
         self._fields: dict[str, Field] = {}
         self._by_path: dict[tuple[str, ...], str] = {}
+        self.vectors: dict[str, Vector] = {}
         repeated = {name for name, times in Counter(self.names).items() if times > 1}
         for field, alias in zip(self.schema.fields, self.aliases, strict=True):
             if field.name in repeated:
                 self.unusable[field.name] = "several columns have this name"
+            elif vectors and is_vector(field) and (name := self.match(field.name, vectors)):
+                self._open(field, name, alias, vectors[name])
             else:
                 self._add(field, (field.name,), (alias,))
         self._mark(missing_values, strict)
@@ -69,7 +81,10 @@ class Table:
         scalar = void or isinstance(field.dataType, T.AtomicType)
         codec = codec_of(T.StringType() if void else field.dataType) if scalar else None
         if codec is None:
-            self.unusable[name] = f"its type is {field.dataType.simpleString()[:60]}"
+            limit = f", and only top-level ones of 1 to {MAX_POSITIONS:,} positions can be filled"
+            self.unusable[name] = (
+                f"its type is {field.dataType.simpleString()[:60]}{limit * is_vector(field)}"
+            )
             return
         sql = literal(None, "string") if void else ".".join(map(quote, path))
         attribute = field.metadata.get("ml_attr", {})
@@ -77,22 +92,46 @@ class Table:
         self._fields[name] = Field(name, path, sql, field.dataType, field.metadata, codec, codec, (), nominal)
         self._by_path[parts] = name
 
+    def _open(self, column: T.StructField, name: str, alias: str, size: int) -> None:
+        (values,) = self.attach(checked_values(column, alias, size))
+        self.vectors[name] = Vector(alias, values, size, column.metadata)
+        codec, coded = codec_of(T.DoubleType()), categorical_positions(column)
+        assert codec is not None
+        for index in range(size):
+            place, sql = (alias, str(index)), f"get({values}, {index})"
+            self.adopt(
+                Field(
+                    f"{name}[{index}]", place, sql, T.DoubleType(), {}, codec, codec, (), index in coded, name
+                )
+            )
+
+    def expand(self, name: str, setting: str = "") -> list[Field]:
+        """The positions of the opened vector of this name, else the one column."""
+        vector = self.match(name, self.vectors)
+        if vector is None:
+            return [self.column(name, setting)]
+        return [self._fields[f"{vector}[{index}]"] for index in range(self.vectors[vector].size)]
+
     def _mark(self, missing_values: MissingValues, strict: bool) -> None:
         by_column = isinstance(missing_values, Mapping)
-        pairs: Iterator[tuple[Field | None, Sequence[Any]]]
         if isinstance(missing_values, Mapping):
-            find = (lambda name: self.column(name, "missingValues")) if strict else self.find
-            pairs = ((find(name), values) for name, values in missing_values.items())
+            given = {name: values for name, values in missing_values.items() if strict or self.has(name)}
+            pairs = [
+                (f, values) for name, values in given.items() for f in self.expand(name, "missingValues")
+            ]
         else:
-            pairs = ((field, missing_values) for field in self.columns if missing_values)
+            pairs = [(field, missing_values) for field in self.columns if missing_values]
         for field, values in pairs:
-            if field is not None:
-                values = [value for value in values if value is not None and value == value]
-                stored = [
-                    field.store(v, "missingValues") if by_column and strict else field.own.store(v)
-                    for v in values
-                ]
-                self.update(field, sentinels=tuple(value for value in stored if value is not None))
+            values = [value for value in values if value is not None and value == value]
+            stored = [
+                field.store(v, "missingValues") if by_column and strict else field.own.store(v)
+                for v in values
+            ]
+            self.update(field, sentinels=tuple(value for value in stored if value is not None))
+
+    def has(self, name: str) -> bool:
+        """Whether `expand` would find something."""
+        return self.find(name) is not None or self.match(name, self.vectors) is not None
 
     def update(self, field: Field, **changes: Any) -> Field:
         """Changes how a column is seen from now on."""

@@ -12,6 +12,7 @@ from spark_impute.core.shared_params import ImputerParams
 from spark_impute.core.sql import NAN
 from spark_impute.core.summarise import summarise
 from spark_impute.core.table import Table
+from spark_impute.core.vectors import vector_sizes
 from spark_impute.kernels.columns import Need, Summary, fold_columns, merge_columns
 
 #: Text with more distinct values than this, and mostly distinct ones, is an identifier or free text.
@@ -39,13 +40,14 @@ class Training:
                 "An imputer cannot be fitted on a stream. Fit on a batch, then transform the stream."
             )
         self.params = params
-        self.table = table = Table(df, params._sentinels())
+        self.table = table = Table(df, params._sentinels(), vectors=vector_sizes(df))
         self.events: list[Event] = []
         self.warnings: list[str] = []
         self.required: dict[str, Field] = {}
         self.declared = {
-            table.update(table.column(name, "categoricalCols"), categorical=True).name
+            table.update(field, categorical=True).name
             for name in params.getCategoricalCols() or []
+            for field in table.expand(name, "categoricalCols")
         }
         self.label = self._find_label()
         roles = {
@@ -75,7 +77,7 @@ class Training:
             label = self.label if self.params.getImputeLabel() else None
             chosen = set(self.features)
             return [field for field in self.table.columns if field in chosen or field is label]
-        targets = [self.table.column(name, "inputCols") for name in inputs]
+        targets = [field for name in inputs for field in self.table.expand(name, "inputCols")]
         if len(set(targets)) < len(targets):
             raise ImputeError(f"inputCols names one column in two ways: {inputs}. Give each column once.")
         for field in targets:
@@ -117,7 +119,7 @@ class Training:
     def by_field(self, setting: str) -> dict[Field, Any]:
         """A Param that is a dict by column name, keyed by the columns."""
         given = self.params._get(self.params.getParam(setting)) or {}
-        return {self.table.column(name, setting): value for name, value in given.items()}
+        return {field: value for name, value in given.items() for field in self.table.expand(name, setting)}
 
     def require(self, fields: Iterable[Field]) -> None:
         """Records columns, other than the targets, that scoring will need. Their types are checked then."""
@@ -130,6 +132,14 @@ class Training:
         self.features = [other for other in self.features if other is not field]
         if kind != "empty":
             self.inputs = [other for other in self.inputs if other is not field]
+
+    def restrict(self, families: Sequence[str]) -> None:
+        """Leaves out the targets of other families of types. It is an error if one was named."""
+        for field in [field for field in self.targets if field.codec.family not in families]:
+            message = f"{type(self.params).__name__} cannot fill column {field.name!r}, which is {field.codec.name}."
+            if field.name in self.named:
+                raise ImputeError(f"{message} Remove it from inputCols.")
+            self.leave_out(field, "unsupported", message, has_gaps=False)
 
     def screening_needs(self, fields: Sequence[Field]) -> list[Need]:
         """What `screen` must know of each column."""

@@ -1,0 +1,6 @@
+from spark_impute import ChainedImputer
+from tests.contract.suite import Contract
+
+
+class TestChained(Contract):
+    imputer = ChainedImputer()
