@@ -37,6 +37,7 @@ class Fit(NamedTuple):
     gaussian: Gaussian
     trace: list[Round]
     converged: bool
+    solved: tuple[Solver, np.ndarray] | None = None  # the solver and its last triangle, to go on from
 
 
 def standardise(table: np.ndarray, levels: Sequence[int], weights: np.ndarray | None = None) -> Design:
@@ -82,6 +83,7 @@ def fit_gaussian(
     max_iter: int = 100,
     design: Design | None = None,
     full_pass: FullPass | None = None,
+    prior: Prior | None = None,
 ) -> Fit:
     """Fits a table in memory or, with `full_pass`, the larger table of which it is a weighted sample."""
     design = design or standardise(table, levels, weights)
@@ -90,7 +92,7 @@ def fit_gaussian(
     size = len(layout["order"])
     if not size:
         return Fit(design, {"mean": np.zeros(0), "covariance": np.zeros((0, 0))}, [], True)
-    solver = _Solver(table, weights, layout, prior_for(levels, ridge), max_iter)
+    solver = Solver(table, weights, layout, prior or prior_for(levels, ridge), max_iter)
     triangle, changes, converged = solver.settle(solver.start(), None, tol)
     trace = [Round("sample" if full_pass else "all", change) for change in changes]
     for _ in range(min(max_iter, MAX_PASSES) if full_pass else 0):
@@ -99,7 +101,7 @@ def fit_gaussian(
         trace.append(Round("all", change))
         if converged:
             break
-    return Fit(design, to_gaussian(triangle, layout), trace, converged)
+    return Fit(design, to_gaussian(triangle, layout), trace, converged, (solver, triangle))
 
 
 def _distance(one: Gaussian, other: Gaussian) -> float:
@@ -107,7 +109,7 @@ def _distance(one: Gaussian, other: Gaussian) -> float:
     return float(max(np.abs(means).max(), np.abs(covariances).max()))
 
 
-class _Solver:
+class Solver:
     def __init__(
         self, table: np.ndarray, weights: np.ndarray | None, layout: Layout, prior: Prior, max_iter: int
     ) -> None:

@@ -86,9 +86,13 @@ def expected_moments(
     mean: np.ndarray,
     precisions: list[np.ndarray],
 ) -> list[np.ndarray]:
-    """For each tier, the expected sums of products of (1, features) over the rows that end in it."""
+    """For each tier, the expected sums of products of (1, features) over the rows that end in it.
+
+    With m rows of `weights`, a tier has a stack of m such matrices.
+    """
     ends = layout["ends"]
-    sums = [np.zeros((end + 1, end + 1)) for end in ends]
+    stack = () if weights is None else weights.shape[:-1]
+    sums = [np.zeros((*stack, end + 1, end + 1)) for end in ends]
     for part in chunks(len(table), ends[-1]):
         features = expand(table[part], layout["design"])
         if len(ends) > 1:
@@ -100,7 +104,7 @@ def expected_moments(
             mine = pending & ~missing[:, start:end].all(axis=1)
             pending &= ~mine
             rows = slice(None) if mine.all() else mine
-            weight = None if weights is None else weights[part][rows]
+            weight = None if weights is None else weights[..., part][..., rows]
             _add(sums[tier], features[rows, :end], missing[rows, :end], weight, mean[:end], precisions[tier])
     return sums
 
@@ -114,19 +118,21 @@ def _add(
     precision: np.ndarray,
 ) -> None:
     size = len(mean)
+    sets = list(zip(total, weights, strict=True)) if weights is not None and total.ndim == 3 else [(total, weights)]
     centred = np.where(missing, 0.0, features - mean)
     for gaps in condition(centred, missing, precision):
         centred[gaps.rows[:, None], gaps.features] = gaps.shift
         # Without the conditional covariance, fills would pass for data and inflate every correlation.
-        mass = np.bincount(gaps.pattern, None if weights is None else weights[gaps.rows])
         cells = (gaps.patterns[:, :, None] * size + gaps.patterns[:, None, :]).ravel()
-        spread = (gaps.covariance * mass[:, None, None]).ravel()
-        total[1:, 1:] += np.bincount(cells, spread, size * size).reshape(size, size)
+        for sums, weight in sets:
+            mass = np.bincount(gaps.pattern, None if weight is None else weight[gaps.rows])
+            spread = (gaps.covariance * mass[:, None, None]).ravel()
+            sums[1:, 1:] += np.bincount(cells, spread, size * size).reshape(size, size)
     completed = np.ones((len(centred), size + 1))
     np.add(centred, mean, out=completed[:, 1:])
-    if weights is not None:
-        completed *= np.sqrt(weights)[:, None]
-    total += completed.T @ completed
+    for sums, weight in sets:
+        scaled = completed if weight is None else completed * np.sqrt(weight)[:, None]
+        sums += scaled.T @ scaled
 
 
 def regress(sums: list[np.ndarray], layout: Layout, prior: Prior, precisions: list[np.ndarray]) -> np.ndarray:
