@@ -1,7 +1,8 @@
 """Chained linear regressions over mixed columns.
 
 Every column's regression on the others comes from one matrix of moments, fitted by EM, so a round is one scan at
-any width. The fills are where the chain of regressions settles. They miss curves and interactions.
+any width. The fills are where the chain of regressions settles, or random draws around that. They miss curves and
+interactions.
 """
 
 from collections.abc import Mapping
@@ -17,10 +18,13 @@ from spark_impute.core.errors import ImputeError
 from spark_impute.core.fields import Field
 from spark_impute.core.params import NamedParam
 from spark_impute.core.predictive import PredictiveArgs, PredictiveImputer, PredictiveModel, PredictiveParams
+from spark_impute.core.randomness import DrawArgs, DrawParams, uniform
 from spark_impute.core.survey import Survey
 from spark_impute.core.table import Table
 from spark_impute.core.training import Training
-from spark_impute.kernels.em import design_of, fit_gaussian
+from spark_impute.kernels.bootstrap import Settings, fit_ensemble
+from spark_impute.kernels.draws import draw_rows
+from spark_impute.kernels.em import Fit, design_of, fit_gaussian
 from spark_impute.kernels.gaussian import widths
 from spark_impute.kernels.linear_fill import fill_by_group, grouped_predictors, regressions
 from spark_impute.kernels.moments import Layout, fold_moments
@@ -31,8 +35,16 @@ from spark_impute.kernels.serving import Fill
 MAX_FEATURES = 2_500
 
 
-class _ChainedParams(PredictiveParams):
-    method = NamedParam("mean: the conditional mean, or the most probable category.", p.one_of("mean"))
+class _ChainedArgs(PredictiveArgs, DrawArgs, total=False):
+    pass
+
+
+class _ChainedParams(PredictiveParams, DrawParams):
+    method = NamedParam(
+        "mean: the conditional mean, or the most probable category. draw: a random draw from the conditional "
+        "distribution. pmm: the observed value of a donor with a near prediction.",
+        p.one_of("mean", "draw", "pmm"),
+    )
     maxIter = NamedParam("The most rounds of EM.", p.integer(1))
     tol = NamedParam("Stop when no standardised mean or covariance moves by more than this.", p.real(0))
     regParam = NamedParam(
@@ -69,7 +81,15 @@ class ChainedImputerModel(_ChainedParams, PredictiveModel):
     """Fills each gap from whatever else its row holds."""
 
     def kernel(self, table: Table, fields: list[Field]) -> tuple[Fill, Any, list[str]]:
-        return fill_by_group, grouped_predictors(**self.state["model"]["linear"]), []
+        fitted = self.state["model"]
+        ensemble, method = fitted.get("ensemble"), self.getMethod()
+        if method == "mean":
+            return fill_by_group, grouped_predictors(**fitted["linear"]), []
+        if ensemble is None or ensemble["match"] != (method == "pmm"):
+            raise ImputeError(
+                f"This model was not fitted with method={method!r}. Fit again with that method."
+            )
+        return draw_rows, {"ensemble": ensemble}, [uniform(self._row_key(table, fields), "chained"), "0D"]
 
     @property
     def converged(self) -> bool:
@@ -129,7 +149,7 @@ class ChainedImputer(_ChainedParams, PredictiveImputer[ChainedImputerModel]):
         maxIter: int = 100,
         tol: float = 1e-3,
         regParam: float | None = None,
-        **shared: Unpack[PredictiveArgs],
+        **shared: Unpack[_ChainedArgs],
     ) -> None:
         super().__init__()
         self._configure()
@@ -141,20 +161,7 @@ class ChainedImputer(_ChainedParams, PredictiveImputer[ChainedImputerModel]):
     def fit_survey(self, survey: Survey, training: Training) -> dict[str, Any]:
         features = int(widths(survey.levels).sum())
         _check_width(features, f"{len(survey.levels):,} columns that expand to {features:,} features")
-
-        def full_pass(layout: Layout, mean: np.ndarray, precisions: list[np.ndarray]) -> list[np.ndarray]:
-            return survey.scan(fold_moments, add_up, (layout, mean, precisions))
-
-        fit = fit_gaussian(
-            survey.sample,
-            survey.levels,
-            survey.weights,
-            ridge=self.getRegParam(),
-            tol=self.getTol(),
-            max_iter=self.getMaxIter(),
-            design=design_of(survey.levels, survey.center, survey.spread),
-            full_pass=None if survey.complete else full_pass,
-        )
+        fit, more = (self._fit_means(survey), {}) if self.getMethod() == "mean" else self._fit_draws(survey)
         if not fit.converged:
             message = (
                 f"The chained regressions had not settled after {len(fit.trace)} rounds; the last change was "
@@ -167,7 +174,36 @@ class ChainedImputer(_ChainedParams, PredictiveImputer[ChainedImputerModel]):
             "groups": survey.groups,
             "pooled": survey.pooled,
         }
-        return {"linear": linear, "trace": [list(step) for step in fit.trace], "converged": fit.converged}
+        trace = [list(step) for step in fit.trace]
+        return {"linear": linear, "trace": trace, "converged": fit.converged, **more}
+
+    def _fit_means(self, survey: Survey) -> Fit:
+        def full_pass(layout: Layout, mean: np.ndarray, precisions: list[np.ndarray]) -> list[np.ndarray]:
+            return survey.scan(fold_moments, add_up, (layout, mean, precisions))
+
+        return fit_gaussian(
+            survey.sample,
+            survey.levels,
+            survey.weights,
+            ridge=self.getRegParam(),
+            tol=self.getTol(),
+            max_iter=self.getMaxIter(),
+            design=design_of(survey.levels, survey.center, survey.spread),
+            full_pass=None if survey.complete else full_pass,
+        )
+
+    def _fit_draws(self, survey: Survey, m: int | None = None) -> tuple[Fit, dict[str, Any]]:
+        match = self.getMethod() == "pmm"
+        ensemble, fit = fit_ensemble(
+            survey.sample,
+            survey.levels,
+            Settings(match, m, self.getSeed(), self.getRegParam(), self.getTol(), self.getMaxIter()),
+            survey.weights,
+            survey.groups,
+            design_of(survey.levels, survey.center, survey.spread),
+            scan=None if survey.complete else survey.scan,
+        )
+        return fit, {"ensemble": ensemble}
 
 
 def _check_width(features: int, what: str) -> None:
