@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from spark_impute.diagnostics.auto import AutoImputer as AutoImputer
     from spark_impute.diagnostics.auto import AutoImputerModel as AutoImputerModel
     from spark_impute.diagnostics.comparison import compare_imputers as compare_imputers
+    from spark_impute.diagnostics.distributions import plot_imputed as plot_imputed
     from spark_impute.diagnostics.little import little_mcar_test as little_mcar_test
+    from spark_impute.diagnostics.plots import plot_convergence as plot_convergence
     from spark_impute.diagnostics.profiling import profile as profile
     from spark_impute.diagnostics.states import state_probabilities as state_probabilities
     from spark_impute.imputers.as_value import AsValueImputer as AsValueImputer
@@ -57,7 +59,9 @@ _PUBLIC = {
     "diagnostics.amputation": ["ampute"],
     "diagnostics.auto": ["AutoImputer", "AutoImputerModel"],
     "diagnostics.comparison": ["compare_imputers"],
+    "diagnostics.distributions": ["plot_imputed"],
     "diagnostics.little": ["little_mcar_test"],
+    "diagnostics.plots": ["plot_convergence"],
     "diagnostics.profiling": ["profile"],
     "diagnostics.states": ["state_probabilities"],
     "imputers.as_value": ["AsValueImputer", "AsValueImputerModel"],
