@@ -35,10 +35,15 @@ class NamedParam(Param[T]):
         self.typeConverter = self._checked
 
     def _checked(self, value: Any) -> T:
-        try:
-            return self._convert(value)
-        except Expected as expected:
-            raise ParamError(f"{self.name} got {value!r:.200}, but must be {expected}") from None
+        return checked(self.name, value, self._convert)
+
+
+def checked(name: str, value: Any, convert: Converter[T]) -> T:
+    """The value of a Param or of a function's argument, converted, or an error that names it."""
+    try:
+        return convert(value)
+    except Expected as expected:
+        raise ParamError(f"{name} got {value!r:.200}, but must be {expected}") from None
 
 
 def anything(value: Any) -> Any:
