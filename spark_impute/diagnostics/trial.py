@@ -1,0 +1,266 @@
+"""Trying imputers on a table: hide known cells of a bounded sample, fit without them, and keep the fills."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.ml import Estimator, Transformer
+from pyspark.ml.functions import array_to_vector
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_impute.core.base import BaseImputer
+from spark_impute.core.errors import ImputeError
+from spark_impute.core.fields import Field
+from spark_impute.core.params import Expected
+from spark_impute.core.shared_params import ImputerParams
+from spark_impute.core.sql import NAN, array
+from spark_impute.core.summarise import summarise
+from spark_impute.core.table import Table
+from spark_impute.core.training import EMPTY, Training
+from spark_impute.core.transfer import from_arrow, to_arrow
+from spark_impute.core.vectors import vector_sizes
+from spark_impute.imputers.boosted import BoostedImputer
+from spark_impute.imputers.chained import ChainedImputer
+from spark_impute.imputers.knn import KNNImputer
+from spark_impute.imputers.simple import SimpleImputer
+from spark_impute.kernels.columns import as_doubles
+from spark_impute.kernels.sampling import Request, fold_survey, merge_surveys
+from spark_impute.kernels.scoring import distance, losses
+
+BASELINE = "mean/mode"
+SCORES = ["column", "candidate", "metric", "error", "baseline", "distance", "filled", "cells", "seconds"]
+Candidates = Mapping[str, Any] | Sequence[Any]
+#: A small table is tried up to `_MAX_REPEATS` times, with other cells hidden, to reach this many per column.
+_ENOUGH_CELLS, _MAX_REPEATS = 400, 3
+_MAX_CELLS = 4_000_000
+
+
+def default_candidates() -> dict[str, Any]:
+    """From the cheapest to the dearest. BoostedImputer takes part if LightGBM is installed."""
+    stages = {BASELINE: SimpleImputer(), "chained": ChainedImputer(), "knn": KNNImputer()}
+    return stages | ({"boosted": BoostedImputer()} if find_spec("lightgbm") else {})
+
+
+def by_name(candidates: Any) -> dict[str, Any]:
+    """Converts a dict of stages, or a list, in which they go by their classes' names."""
+    if isinstance(candidates, list | tuple):
+        kinds = [type(stage).__name__ for stage in candidates]
+        names = [
+            f"{kind} {kinds[: at + 1].count(kind)}" if kinds.count(kind) > 1 else kind
+            for at, kind in enumerate(kinds)
+        ]
+        candidates = dict(zip(names, candidates, strict=True))
+    pairs = list(candidates.items()) if isinstance(candidates, Mapping) else []
+    if not pairs or not all(isinstance(n, str) and isinstance(s, Estimator | Transformer) for n, s in pairs):
+        raise Expected("a list of imputers, or a dict of them by name, such as {'linear': ChainedImputer()}.")
+    return dict(pairs)
+
+
+def aimed(stage: Any, targets: Sequence[str], shared: Mapping[str, Any]) -> Any:
+    """A copy of one of our imputers with the `shared` settings, and `targets` to fill, where it has none."""
+    if not isinstance(stage, ImputerParams):
+        return stage
+    stage = stage.copy()
+    if stage.isSet(stage.missingValue) or stage.isSet(stage.missingValues):
+        shared = {name: value for name, value in shared.items() if not name.startswith("missingValue")}
+    stage._set(**{name: v for name, v in shared.items() if stage.hasParam(name) and not stage.isSet(name)})
+    if isinstance(stage, BaseImputer) and stage._inputs() is None and not stage.hasParam("rules"):
+        stage._set(inputCols=list(targets), handleEmpty="keep")
+    return stage
+
+
+class Column(NamedTuple):
+    """One column's hidden cells. Categories are codes, and a cell that a candidate left empty is NaN."""
+
+    field: Field
+    spread: float | None  # None for a category
+    truth: np.ndarray
+    weights: np.ndarray
+    fills: dict[str, np.ndarray]
+
+    def completed(self, name: str) -> np.ndarray:
+        """A candidate's fills, with the baseline's where it gave none."""
+        return np.where(np.isnan(self.fills[name]), self.fills[BASELINE], self.fills[name])
+
+    def losses(self, name: str) -> np.ndarray:
+        """By cell, weighted so that the plain mean is the weighted one."""
+        unit = self.weights.mean() if len(self.weights) else 1.0
+        return np.asarray(losses(self.truth, self.completed(name), self.spread) * self.weights / unit)
+
+    def error(self, name: str) -> float:
+        return float(self.losses(name).mean() ** (1 if self.spread is None else 0.5))
+
+
+class Trial:
+    """A sample of the training rows, held on the driver so that every candidate meets the same cells.
+
+    Taking it screens `training`, as a fit does. Columns that have a role in a candidate are never hidden.
+    """
+
+    def __init__(self, training: Training, candidates: Mapping[str, Any], max_rows: int, seed: int) -> None:
+        self.training, self.candidates, self.seed = training, {BASELINE: SimpleImputer(), **candidates}, seed
+        self.fields = fields = training.table.columns
+        size = min(max_rows, _MAX_CELLS // max(len(fields), 1))
+        request: Request = {"needs": training.screening_needs(fields), "size": size, "seed": seed}
+        columns = [(field.stored, field.codec.storage) for field in fields]
+        found = (
+            summarise(training.df, columns, fold_survey, merge_surveys, request, training.weight)
+            if fields
+            else None
+        )
+        summaries = dict(zip(fields, found[0] if found else [EMPTY] * len(fields), strict=True))
+        training.screen({field: summaries[field] for field in training.targets})
+        ours = [stage for stage in candidates.values() if isinstance(stage, ImputerParams)]
+        roles = {
+            training.table.find(n) for stage in ours for names in stage._role_cols().values() for n in names
+        }
+        self.targets = [field for field in training.targets if field not in roles]
+        values = [*found[1]["columns"], found[1]["weights"]] if found else [np.zeros(0)] * (len(fields) + 1)
+        arrays = [pa.array(v, from_pandas=True) if isinstance(v, np.ndarray) else v for v in values]
+        rows = pa.table(arrays, [f"c{at}" for at in range(len(arrays))])
+        # An order that neither the partitioning nor the label can change.
+        keys = sorted(
+            zip([*fields, None], rows.column_names, strict=True), key=lambda pair: pair[0] is training.label
+        )
+        rows = rows.sort_by([(name, "ascending") for _, name in keys])
+        self.rows = rows.take(np.random.default_rng(seed % 2**64).permutation(len(rows)))
+        self.seconds = dict.fromkeys(self.candidates, 0.0)
+
+    def run(self, rate: float, repeats: int | None, shared: Mapping[str, Any]) -> list[Column]:
+        """Hides `rate` of each target's values, other ones in each repeat. `shared` goes to `aimed`."""
+        repeats = repeats or min(math.ceil(_ENOUGH_CELLS / max(len(self.rows) * rate, 1)), _MAX_REPEATS)
+        shared = {
+            name: value for name, value in shared.items() if not name.startswith("missingValue")
+        }  # null by now
+        rng, names = np.random.default_rng([self.seed % 2**64, 1]), [field.name for field in self.targets]
+        hidden = {field: _hide(self._values(field), rate, repeats, rng) for field in self.targets}
+        fills: dict[str, list[dict[Field, pa.Array]]] = {name: [] for name in self.candidates}
+        for repeat in range(repeats):
+            cells = {field: rows[repeat] for field, rows in hidden.items()}
+            frame, row_id = self._frame(cells)
+            for name, stage in self.candidates.items():
+                started = time.perf_counter()
+                fills[name].append(_fill(aimed(stage, names, shared), frame, row_id, cells))
+                self.seconds[name] += (time.perf_counter() - started) / repeats
+        return [
+            self._column(
+                field, rows.ravel(), {n: pa.concat_arrays([f[field] for f in fills[n]]) for n in fills}
+            )
+            for field, rows in hidden.items()
+        ]
+
+    def scores(self, columns: Sequence[Column]) -> pd.DataFrame:
+        """One row per column and candidate."""
+        records = []
+        for column in (column for column in columns if len(column.truth)):
+            categorical, baseline = column.spread is None, column.error(BASELINE)
+            for name, fills in column.fills.items():
+                filled = float(np.mean(~np.isnan(fills)))
+                apart = distance(column.truth, column.completed(name), column.weights, categorical)
+                error, apart = (column.error(name), apart) if filled else (math.nan, math.nan)
+                metric = "error rate" if categorical else "nrmse"
+                records.append(
+                    (
+                        column.field.name,
+                        name,
+                        metric,
+                        error,
+                        baseline,
+                        apart,
+                        filled,
+                        len(fills),
+                        self.seconds[name],
+                    )
+                )
+        return pd.DataFrame(records, columns=SCORES)
+
+    def _values(self, field: Field) -> pa.Array:
+        return self.rows.column(self.fields.index(field)).combine_chunks()
+
+    def _frame(self, cells: Mapping[Field, np.ndarray]) -> tuple[DataFrame, str]:
+        """The sample as a flat frame in the columns' own types, without `cells`, and the name of its row number."""
+        numbers = np.arange(len(self.rows))
+        arrays = [
+            self._values(f).take(pa.array(numbers, mask=np.isin(numbers, cells.get(f, []))))
+            for f in self.fields
+        ]
+        row_id, names = self.training.table.temp(), self.rows.column_names
+        storages = [*(field.codec.storage for field in self.fields), "bigint"]
+        schema = ", ".join(f"{name} {storage}" for name, storage in zip(names, storages, strict=True))
+        stored = from_arrow(self.training.df.sparkSession, pa.table([*arrays, numbers], names), schema)
+        decoded = dict(
+            zip(self.fields, (f.decode(n) for f, n in zip(self.fields, names, strict=False)), strict=True)
+        )
+        items = [
+            F.expr(sql).alias(f.name, metadata=f.metadata) for f, sql in decoded.items() if f.vector is None
+        ]
+        for name, vector in self.training.table.vectors.items():
+            positions = array(f"coalesce({sql}, {NAN})" for f, sql in decoded.items() if f.vector == name)
+            items.append(array_to_vector(F.expr(positions)).alias(name, metadata=dict(vector.metadata)))
+        return stored.select(*items, F.col(names[-1]).alias(row_id)), row_id
+
+    def _column(self, field: Field, rows: np.ndarray, fills: Mapping[str, pa.Array]) -> Column:
+        values = self._values(field)
+        parts = [values.take(rows), *(part.cast(values.type) for part in fills.values())]
+        if field.categorical:
+            levels = pc.unique(pa.concat_arrays(parts)).drop_null()
+            parts = [pc.index_in(part, levels) for part in parts]
+        truth, *guesses = map(as_doubles, parts)
+        spread = None if field.categorical else float(as_doubles(values)[_usable(values)].std())
+        weights = self.rows.column(len(self.fields)).to_numpy()[rows]
+        return Column(field, spread, truth, weights, dict(zip(fills, guesses, strict=True)))
+
+
+def _usable(values: pa.Array) -> np.ndarray:
+    known = pc.is_finite(values).fill_null(False) if pa.types.is_floating(values.type) else values.is_valid()
+    return np.flatnonzero(known.to_numpy(zero_copy_only=False))
+
+
+def _hide(values: pa.Array, rate: float, repeats: int, rng: np.random.Generator) -> np.ndarray:
+    """The rows to hide, as (repeats, cells). A column keeps at least one value."""
+    rows = rng.permutation(_usable(values))
+    count = max(min(math.ceil(len(rows) * rate), len(rows) - 1), 0)
+    return np.resize(rows, (repeats, count))
+
+
+def _fill(
+    stage: Any, frame: DataFrame, row_id: str, cells: Mapping[Field, np.ndarray]
+) -> dict[Field, pa.Array]:
+    """What a stage, fitted on the frame, puts in these cells, in storage form."""
+    model = stage.fit(frame.drop(row_id)) if isinstance(stage, Estimator) else stage
+    output, outputs = model.transform(frame), _outputs(stage)
+    table = Table(output, vectors=vector_sizes(output))
+    fields = [
+        table.column(outputs.get(f.name, f.name), "the candidate's result").trained_as(f.data_type)
+        for f in cells
+    ]
+    values = [f"CAST({f.encode(f.observed)} AS {f.codec.storage}) AS c{at}" for at, f in enumerate(fields)]
+    result = to_arrow(table.df.selectExpr(*values, row_id))
+    if result is None:
+        raise ImputeError(
+            f"The candidate {type(stage).__name__} returned no rows. Compare imputers that keep them."
+        )
+    numbers = result[row_id].combine_chunks()
+    return {
+        field: result.column(at).combine_chunks().take(pc.index_in(pa.array(rows), numbers))
+        for at, (field, rows) in enumerate(cells.items())
+    }
+
+
+def _outputs(stage: Any) -> dict[str, str]:
+    """Where a stage, ours or Spark's, writes each column that it does not fill in place."""
+
+    def given(name: str) -> list[str]:
+        many, one = (
+            stage.hasParam(n) and stage.isSet(n) and stage.getOrDefault(n) for n in (f"{name}s", name)
+        )
+        return list(many or ([one] if one else []))
+
+    return dict(zip(given("inputCol"), given("outputCol"), strict=False))

@@ -1,0 +1,6 @@
+from spark_impute import BoostedImputer
+from tests.contract.suite import Contract
+
+
+class TestBoosted(Contract):
+    imputer = BoostedImputer()
