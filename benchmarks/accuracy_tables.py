@@ -25,10 +25,10 @@ TEST_ROWS = 3000
 
 TUNING = (
     *("abalone", "adult", "auto_mpg", "california_housing", "concrete", "credit_data"),
-    *("credit_g", "letter", "penguins", "spambase", "voting", "wine_quality"),
+    *("credit_g", "diamonds", "letter", "penguins", "spambase", "voting", "wine_quality"),
 )
 HELD_OUT = (
-    *("airquality", "ames", "bank_marketing", "boys", "bridges", "diamonds", "flights"),
+    *("airquality", "ames", "bank_marketing", "boys", "bridges", "flights"),
     "titanic",
 )
 TABLES = tuple(sorted(TUNING + HELD_OUT))

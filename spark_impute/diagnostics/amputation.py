@@ -33,14 +33,14 @@ def ampute(
     id_col: str | None = None,
     deterministic: bool = False,
 ) -> DataFrame:
-    """`df` with about `rate` of the cells of `cols` set to null. By default all columns but `label` and the id.
+    """`df` with about `rate` of the cells of `cols` set to null; by default of all but `label` and the id.
 
     - MCAR: every cell has the same chance. It is lazy.
     - MAR: the chance rises with the rank of the column `by`, which stays whole; by default the first number.
     - MNAR: the chance rises with the rank of the cell's own value.
 
-    The same input and seed hide the same cells. With `id_col` that holds for each id, and with `deterministic`
-    for each row's values, whatever the order and partitioning.
+    The same input and seed hide the same cells. With `id_col` that holds for each id, and with
+    `deterministic` for each row's values, whatever the order and partitioning.
     """
     rate, seed = p.checked("rate", rate, p.real(0, 1)), p.checked("seed", seed, p.integer())
     mechanism = p.checked("mechanism", str(mechanism).upper(), p.one_of("MCAR", "MAR", "MNAR"))
@@ -75,8 +75,8 @@ def _driver(table: Table, key: str, options: Sequence[Field]) -> tuple[Field, St
         if len(steps := _steps(table, key, [field])[field]) > 1:
             return field, steps
     raise ImputeError(
-        "MAR needs a column that varies and stays whole, on which the gaps depend. Name one in `by`, and leave it "
-        "out of cols."
+        "MAR needs a column that varies and stays whole, on which the gaps depend. Name one in `by`, and "
+        "leave it out of cols."
     )
 
 

@@ -19,16 +19,8 @@ from spark_impute.core.params import NamedParam
 from spark_impute.core.predictive import PredictiveArgs, PredictiveImputer, PredictiveParams
 from spark_impute.core.table import Table
 from spark_impute.core.training import Training
-from spark_impute.diagnostics.trial import (
-    BASELINE,
-    SCORES,
-    Candidates,
-    Column,
-    Trial,
-    aimed,
-    by_name,
-    default_candidates,
-)
+from spark_impute.diagnostics.candidates import BASELINE, Candidates, aimed, by_name, default_candidates
+from spark_impute.diagnostics.trial import SCORES, Column, Trial
 from spark_impute.imputers.boosted import BoostedImputer
 from spark_impute.imputers.chained import ChainedImputer
 from spark_impute.imputers.knn import KNNImputer
@@ -158,7 +150,7 @@ class AutoImputer(_AutoParams, BaseImputer[AutoImputerModel]):
 
 
 def _choose(columns: list[Column], stages: Mapping[str, Any], bounded: set[Field]) -> dict[str, str]:
-    """A candidate must have filled every hidden cell, and take bounds if the column has any. Else the baseline."""
+    """A candidate must have filled every hidden cell, and take any bounds. If none does, the baseline."""
     eligible = np.array(
         [
             [

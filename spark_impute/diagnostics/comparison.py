@@ -12,7 +12,8 @@ from spark_impute.core import params as p
 from spark_impute.core.errors import Event, ImputeError
 from spark_impute.core.table import MissingValues
 from spark_impute.core.training import Training
-from spark_impute.diagnostics.trial import BASELINE, Candidates, Trial, by_name, default_candidates
+from spark_impute.diagnostics.candidates import BASELINE, Candidates, by_name, default_candidates
+from spark_impute.diagnostics.trial import Trial
 from spark_impute.imputers.simple import SimpleImputer
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ class Comparison:
 
     @property
     def summary(self) -> pd.DataFrame:
-        """By candidate, best first: its errors over the baseline's, summed over columns; mean distance; seconds.
+        """By candidate, best first: its summed errors over the baseline's, its mean distance, and its time.
 
         A column that a candidate does not fill counts as the baseline's.
         """
@@ -76,7 +77,7 @@ class Comparison:
         return "\n".join(lines)
 
     def plot(self) -> "Figure":
-        """Each candidate's error and distance by column, and its time. Of many columns, those where they differ most."""
+        """Errors and distances by column, and times. Of many columns, those where candidates differ most."""
         try:
             from matplotlib.figure import Figure
         except ImportError:
@@ -137,8 +138,8 @@ def compare_imputers(
     """Hides `rate` of the known cells of a sample, fits each candidate without them, and scores its fills.
 
     `candidates` are imputers by name, or in a list; by default ChainedImputer, KNNImputer and, if LightGBM is
-    installed, BoostedImputer. The mean or mode is always beside them. A small table is tried up to three times,
-    unless `repeats` says otherwise. The other arguments mean what the imputers' Params do.
+    installed, BoostedImputer. The mean or mode is always beside them. A small table is tried up to three
+    times, unless `repeats` says otherwise. The other arguments mean what the imputers' Params do.
     """
     stages = default_candidates() if candidates is None else p.checked("candidates", candidates, by_name)
     rate = p.checked("rate", rate, _share)

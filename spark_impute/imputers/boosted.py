@@ -1,6 +1,7 @@
 """The most accurate fills: boosted trees, nearest neighbours and a linear model, blended column by column.
 
-Each fill is a best guess, so the filled columns vary less than the true ones. For inference, use MultipleImputer.
+Each fill is a best guess, so the filled columns vary less than the true ones. For inference, use
+MultipleImputer.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -71,7 +72,7 @@ class _BoostedParams(DonorParams):
         return self._set(treeParams=value)
 
     def _set(self, **kwargs: Any) -> Self:
-        """`params` is every Spark stage's list of its Params, so the keyword of that name sets `treeParams`."""
+        """`params` is every Spark stage's list of Params, so the keyword of that name sets `treeParams`."""
         if (given := kwargs.pop("params", None)) is not None:
             kwargs["treeParams"] = given
         return super()._set(**kwargs)
@@ -85,7 +86,7 @@ class BoostedImputerModel(_BoostedParams, PredictiveModel):
 
 
 class BoostedImputer(_BoostedParams, PredictiveImputer[BoostedImputerModel]):
-    """Non-linear fills for numbers and categories. Needs LightGBM, the extra `[boost]`, on the executors too."""
+    """Non-linear fills for numbers and categories. Needs LightGBM (`[boost]`), on the executors too."""
 
     modelClass = BoostedImputerModel
 
@@ -112,7 +113,8 @@ class BoostedImputer(_BoostedParams, PredictiveImputer[BoostedImputerModel]):
                 )
             if name not in known:
                 raise ImputeError(
-                    f"params has {name!r}, which is not the main name of a LightGBM parameter.{nearest(name, known)}"
+                    f"params has {name!r}, which is not the main name of a LightGBM parameter."
+                    + nearest(name, known)
                 )
         try:
             p.integer(1)(given.get("num_iterations", 1))

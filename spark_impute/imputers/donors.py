@@ -27,9 +27,9 @@ class DonorParams(PredictiveParams):
     def _check_width(self, features: int) -> None:
         if features > MAX_FEATURES:
             raise ImputeError(
-                f"{type(self).__name__} takes at most {MAX_FEATURES:,} features (a number is one, a category one "
-                f"per level), and this table has {features:,} or more. Narrow inputCols and predictorCols, lower "
-                "maxCategories, or use SimpleImputer."
+                f"{type(self).__name__} takes at most {MAX_FEATURES:,} features (a number is one, a "
+                f"category one per level), and this table has {features:,} or more. Narrow inputCols and "
+                "predictorCols, lower maxCategories, or use SimpleImputer."
             )
 
     def _pool(self, survey: Survey) -> Pool:

@@ -1,7 +1,7 @@
 """Fills from the nearest rows of a bounded pool of donors.
 
-It follows curves and clusters with no extra library. It cannot reach past the donors' values, and blurs a relation
-that is spread over many columns, where a regression does better.
+It follows curves and clusters with no extra library. It cannot reach past the donors' values, and blurs a
+relation that is spread over many columns, where a regression does better.
 """
 
 from typing import Any, Self, Unpack
@@ -45,7 +45,7 @@ class KNNImputerModel(_KNNParams, PredictiveModel):
 
 
 class KNNImputer(_KNNParams, PredictiveImputer[KNNImputerModel]):
-    """Fills a gap with the mean, or the most common category, of the k nearest rows that have a value there."""
+    """Fills a gap with the mean, or the most common category, of the k nearest rows that have a value."""
 
     modelClass = KNNImputerModel
 

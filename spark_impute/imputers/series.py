@@ -31,7 +31,7 @@ _OPAQUE = Codec("opaque", "binary", "binary", "{}", "{}", bytes)
 class SeriesImputer(ImputerParams, Persistent, Transformer):
     """Carries values forward or backward, or interpolates, along `orderCol` within each group.
 
-    It learns nothing, so it is a Transformer. A gap with no value on the side that the method needs stays a gap.
+    It learns nothing, so it is a Transformer. A gap with no value on a side that the method needs stays.
     """
 
     method = NamedParam(
@@ -94,8 +94,8 @@ class SeriesImputer(ImputerParams, Persistent, Transformer):
         order = table.column(name, "orderCol")
         if self.getMethod() == "linear" and not order.codec.continuous:
             raise ImputeError(
-                f"method='linear' needs the spacing of orderCol, but {name!r} is {order.codec.name}. Cast it to a "
-                "number, a date or a timestamp."
+                f"method='linear' needs the spacing of orderCol, but {name!r} is {order.codec.name}. Cast "
+                "it to a number, a date or a timestamp."
             )
         # A sentinel meant for all columns, such as 0, must not take a row out of its series.
         return order if isinstance(self._sentinels(), Mapping) else replace(order, sentinels=())
@@ -106,7 +106,7 @@ class SeriesImputer(ImputerParams, Persistent, Transformer):
         if names is None:
             label = None if self.getImputeLabel() else table.find(self.getLabelCol())
             fields = [
-                *table.columns,
+                *(f for f in table.columns if not isinstance(f.data_type, T.NullType)),
                 *(f for f in opaque.values() if not isinstance(f.data_type, T.StructType)),
             ]
             return [f for f in fields if f not in roles and f is not label and not (linear and f.categorical)]
@@ -120,7 +120,7 @@ class SeriesImputer(ImputerParams, Persistent, Transformer):
                 )
             if linear and field.categorical:
                 raise ImputeError(
-                    f"Column {field.name!r} is not a quantity, so method='linear' cannot fill it. Use 'forward'."
+                    f"Column {field.name!r} is not a quantity, so 'linear' cannot fill it. Use 'forward'."
                 )
             if targets.count(field) > 1 or (
                 len(field.path) > 1 and any(f.path == field.path[:1] for f in targets)
@@ -193,7 +193,7 @@ def _opaque_fields(table: Table) -> dict[str, Field]:
 
 
 def _difference(end: Any, start: Any, storage: str) -> str:
-    """As a double. Longs are subtracted first, exactly, or nanoseconds since 1970 would lose their spacing."""
+    """As a double. Longs are subtracted exactly, or nanoseconds since 1970 would lose their spacing."""
     exact = "DECIMAL(20, 0)" if storage == "bigint" else "DOUBLE"
     return f"CAST(CAST({end} AS {exact}) - CAST({start} AS {exact}) AS DOUBLE)"
 
@@ -204,7 +204,8 @@ def _between(field: Field, before: str, after: str, at: str, order_storage: str)
     run = _difference(f"{after}.at", f"{before}.at", order_storage)
     share = f"({_difference(at, f'{before}.at', order_storage)} / {run})"
     if storage == "bigint":
-        point = f"CAST({low} AS DECIMAL(20, 0)) + CAST({_difference(high, low, storage)} * {share} AS DECIMAL(24, 3))"
+        rise = f"CAST({_difference(high, low, storage)} * {share} AS DECIMAL(24, 3))"
+        point = f"CAST({low} AS DECIMAL(20, 0)) + {rise}"
     else:
         point = f"CAST({low} AS DOUBLE) * (1 - {share}) + CAST({high} AS DOUBLE) * {share}"
     point = f"try_cast({f'round({point})' if field.codec.scale == 0 else point} AS {storage})"

@@ -1,8 +1,8 @@
 """Finds, for every row of a series, the nearest observed value before it and after it.
 
-All windows share one partitioning, so the rows are shuffled once, and all run from the start of their partition,
-so they take linear time. A series without groups is cut into ranges of its order column, and each range receives
-the last value of the ranges before it through a small broadcast table.
+All windows share one partitioning, so the rows are shuffled once, and all run from the start of their
+partition, so they take linear time. A series without groups is cut into ranges of its order column, and each
+range receives the last value of the ranges before it through a small broadcast table.
 """
 
 from collections.abc import Sequence
@@ -55,7 +55,8 @@ def find_anchors(
     picks = [_pick(source) for source in sources]
     found = table.attach(
         *(
-            f"{pick.replace('{}', anchor)} OVER ({_window(partition, at, source.forward)} RANGE UNBOUNDED PRECEDING)"
+            f"{pick.replace('{}', anchor)} "
+            f"OVER ({_window(partition, at, source.forward)} RANGE UNBOUNDED PRECEDING)"
             for source, anchor, pick in zip(sources, anchors, picks, strict=True)
         )
     )
@@ -104,7 +105,7 @@ def _join_earlier(
 ) -> list[str]:
     """Attaches summaries of the ranges that come earlier in a direction.
 
-    A part is an aggregate of `rows`, the aggregate that combines its results `{}`, and whether it runs forward.
+    A part is an aggregate of `rows`, the one that combines its results `{}`, and whether it runs forward.
     """
     key, names = table.temp(), [table.temp() for _ in parts]
     summaries = [F.expr(aggregate).alias(name) for (aggregate, _, _), name in zip(parts, names, strict=True)]

@@ -46,7 +46,7 @@ class Boosted(TypedDict):
 def _from_neighbours(
     raw: np.ndarray, linear: np.ndarray, pool: Pool, model: Target, own: np.ndarray | None = None
 ) -> list[np.ndarray]:
-    """The predictions of close and of wide neighbours and, for a number, the linear fill plus their residuals."""
+    """What close and wide neighbours predict and, for a number, the linear fill plus their residuals."""
     target, levels, importance = model["target"], pool["design"]["levels"], model["importance"]
     used = np.flatnonzero(importance[:-1])
     columns = [model["columns"][at] for at in used]
@@ -67,7 +67,7 @@ def _from_neighbours(
         )
 
     def mean(values: np.ndarray, k: int, power: float) -> np.ndarray:
-        index, distance = near.index[:, :k], near.distance[:, :k]
+        index, distance = near.rows[:, :k], near.distance[:, :k]
         votes = weights[index] * (distance + 0.02 * distance[:, -1:] + 1e-6) ** -power
         return average(values[index], votes, levels[target])
 
@@ -78,8 +78,8 @@ def _from_neighbours(
 def _with_gaps(rows: np.ndarray, held: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows, then copies of some with gaps in the nearly complete columns, and the row behind each.
 
-    Otherwise the trees would lean on such a column alone, and fail where scoring lacks it. The first `held` rows
-    are for validation, and are not copied.
+    Otherwise the trees would lean on such a column alone, and fail where scoring lacks it. The first
+    `held` rows are for validation, and are not copied.
     """
     complete = np.isnan(rows).mean(axis=0) < 0.05
     copied = held + np.arange(min(len(rows) // 3, 2_000) if complete.any() else 0)
@@ -91,7 +91,7 @@ def _with_gaps(rows: np.ndarray, held: int) -> tuple[np.ndarray, np.ndarray]:
 def train_target(
     pool: Pool, logs: LogModel, target: int, predictors: Sequence[int], params: Mapping[str, Any]
 ) -> Target:
-    """Trains on the rows in which the target was observed. Some are held out, to stop the trees and to blend."""
+    """Trains on the rows that have the target. Some are held out, to stop the trees and to blend."""
     levels, known = pool["design"]["levels"][target], pool["observed"][target]
     outcome, weights = donors_of(pool, target, [target])[0], pool["weights"][known]
     columns = strongest(pool, target, predictors if np.ptp(outcome) else [])[0]

@@ -38,8 +38,8 @@ def _vote(rows: np.ndarray, pool: Pool, metric: Metric, k: int) -> np.ndarray:
     design, target, columns = pool["design"], metric["target"], metric["columns"]
     known, levels = pool["observed"][target], [design["levels"][column] for column in columns]
     queries, donors = standard(rows.T, design, columns), donors_of(pool, target, columns)
-    index, weights = search(queries, donors, levels, metric["importance"], k).index, pool["weights"][known]
-    # A donor of weight 2 takes two of the k places. Large weights are scaled down, or one donor would take all.
+    index, weights = search(queries, donors, levels, metric["importance"], k).rows, pool["weights"][known]
+    # A donor of weight 2 takes two of the k places. Large weights are scaled down, or one would take all.
     places = weights[index] / max(weights.mean() / 2, 1.0)
     places = np.clip(k - (places.cumsum(axis=1) - places), 0.0, places)
     return average(pool["values"][target, known][index], places, design["levels"][target])

@@ -18,7 +18,6 @@ _GROUP = 16
 #: Standard deviations beyond which values are equally far. Keeps squares within single precision.
 _FARTHEST = 100.0
 _NEVER = 1e30
-_LINEAR_ROWS = 5_000
 
 
 class Pool(TypedDict):
@@ -35,14 +34,14 @@ class Pool(TypedDict):
 class Neighbours(NamedTuple):
     """Each query's donors, from the nearest to the farthest."""
 
-    index: np.ndarray
+    rows: np.ndarray
     distance: np.ndarray  # squared
 
 
 def quick_fit(table: np.ndarray, levels: Sequence[int], weights: np.ndarray) -> tuple[Design, Gaussian]:
-    """A rough linear model of shuffled rows, from those that hold the first few thousand values of any column."""
+    """A rough linear model of shuffled rows, from those with the first thousands of values of any column."""
     seen = ~np.isnan(table)
-    rows = (seen & (seen.cumsum(axis=0) <= _LINEAR_ROWS)).any(axis=1)
+    rows = (seen & (seen.cumsum(axis=0) <= max(200_000 // table.shape[1], 5_000))).any(axis=1)
     fit = fit_gaussian(table[rows], levels, weights[rows], tol=1e-2, max_iter=15)
     return fit.design, fit.gaussian
 
@@ -120,8 +119,8 @@ def search(
     """The k donors nearest to each query, over the columns that the query has. Both are (columns, rows).
 
     A column adds its importance times the squared difference; two unequal categories are as far apart as two
-    random standardised numbers. `own` gives, for each query, a donor that it may not use. Single `precision` is
-    twice as fast, and confuses donors within about a thousandth of a standard deviation.
+    random standardised numbers. `own` gives, for each query, a donor that it may not use. Single
+    `precision` is twice as fast, and confuses donors within about a thousandth of a standard deviation.
 
     Only the k groups of donors with the smallest minima can hold the k nearest, so only those are ranked.
     """
@@ -130,7 +129,7 @@ def search(
     groups = right.shape[1] // _GROUP
     kept = min(k, groups)
     index, distance = np.empty((len(left), k), dtype=np.intp), np.empty((len(left), k))
-    tile, line = np.empty((_TILE, right.shape[1]), dtype=precision), np.arange(_TILE)[:, None]
+    tile, line = np.empty((_TILE, right.shape[1]), dtype=right.dtype), np.arange(_TILE)[:, None]
     for start in range(0, len(left), _TILE):
         part = slice(start, start + _TILE)
         np.matmul(left[part], right, out=tile)
@@ -147,7 +146,7 @@ def search(
 
 
 def average(values: np.ndarray, votes: np.ndarray, levels: int) -> np.ndarray:
-    """By row, the weighted mean of `values` as one column or, for a category, each level's share of the votes."""
+    """By row, the weighted mean of `values` as one column, or each level's share of the votes."""
     shares = votes / votes.sum(axis=1, keepdims=True)
     if not levels:
         return values[:, :1] + ((values - values[:, :1]) * shares).sum(axis=1, keepdims=True)
@@ -160,8 +159,8 @@ def fill_targets(
 ) -> np.ndarray:
     """The table with the gaps of each model's `target` filled from its `columns`.
 
-    `guess` takes rows of those columns and a model, and answers as `average` does. A row that has none of them
-    gets the donors' mean or mode.
+    `guess` takes rows of those columns and a model, and answers as `average` does. A row that has none of
+    them gets the donors' mean or mode.
     """
     filled = table.copy()
     for model in models:

@@ -22,7 +22,9 @@ def relevance(pool: Pool, target: int, columns: Sequence[int]) -> np.ndarray:
     levels = pool["design"]["levels"]
     rows = np.flatnonzero(pool["observed"][target])[:_ROWS]
     outcome = standard(pool["values"][[target]][:, rows], pool["design"], [target])[0]
-    values = standard(pool["values"][np.ix_(list(columns), rows)], pool["design"], columns)
+    values = standard(
+        pool["values"][np.array(columns, dtype=np.intp)[:, None], rows], pool["design"], columns
+    )
     shares = np.zeros(len(columns))
     for at, column in enumerate(columns):
         both = pool["observed"][column, rows]

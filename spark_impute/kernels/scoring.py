@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-#: Differences in log loss below the first are never worth a dearer method, and above the second they always are.
+#: A gain in log(loss) below the first is never worth a dearer method, and above the second it always is.
 #: In between, the standard error decides. A squared error's 0.03 is 1.5% of its root.
 _MARGINS = 0.01, 0.03
 
@@ -28,8 +28,8 @@ def choose(columns: list[np.ndarray], eligible: np.ndarray) -> list[int]:
     """By column, the first candidate that is as good as the best, noise aside. Candidates go cheapest first.
 
     Each of `columns` holds losses as (candidates, cells), and `eligible` is (columns, candidates). One column
-    seldom has the cells to show a gain of a few percent, so its estimate is shrunk toward the candidate's gain
-    over all columns, as far as the columns agree (empirical Bayes).
+    seldom has the cells to show a gain of a few percent, so its estimate is shrunk toward the candidate's
+    gain over all columns, as far as the columns agree (empirical Bayes).
     """
     scored = np.array([cells.shape[1] > 0 for cells in columns])[:, None] & eligible
     logs = np.zeros(eligible.shape)
@@ -58,7 +58,7 @@ def choose(columns: list[np.ndarray], eligible: np.ndarray) -> list[int]:
 
 
 def _shrink(gaps: np.ndarray, noise: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], float]:
-    """Estimates with variances `noise`, drawn toward their mean: (estimates, standard errors), and that mean."""
+    """Estimates with variances `noise`, drawn toward their mean: (estimates, errors), and that mean."""
     between = max(float(gaps.var() * len(gaps) / max(len(gaps) - 1, 1) - noise.mean()), 0.0)
     precision = 1 / (between + noise + 1e-12)
     overall, trust = float(precision @ gaps / precision.sum()), between * precision

@@ -45,7 +45,7 @@ def _lightgbm() -> Any:
 
 
 def trial(params: Mapping[str, Any]) -> list[str]:
-    """Grows one tree with these parameters, and returns all that LightGBM knows. A bad value is a ValueError."""
+    """Grows one tree with these parameters, or raises ValueError. Returns the names that LightGBM knows."""
     lightgbm = _lightgbm()
     data = lightgbm.Dataset(np.arange(20.0)[:, None], np.arange(20.0))
     try:

@@ -1,8 +1,8 @@
 """What the trees of one target see of a row. Numbers are standardised throughout.
 
-Trees cannot form a ratio or a difference, and learn little from a gap. So beside each predictor they get its fill
-from a linear model of the logarithms, and the part of it which that model does not explain, such as the price of
-a diamond given its weight. The target is always hidden from that model, in training as in scoring.
+Trees cannot form a ratio or a difference, and learn little from a gap. So beside each predictor they get its
+fill from a linear model of the logarithms, and the part of it which that model does not explain, such as the
+price of a diamond given its weight. The target is hidden from that model, in training as in scoring.
 """
 
 from __future__ import annotations
@@ -62,7 +62,7 @@ def fit_log_model(pool: Pool) -> LogModel:
 
 
 def _complete(rows: np.ndarray, model: Predictor, at: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The predictors filled, what is unexplained in each, and the fill of the target, which is column `at`."""
+    """The predictors filled, what is unexplained in each, and the fill of the target, column `at`."""
     levels = model["design"]["levels"]
     firsts = np.cumsum(widths(levels)) - widths(levels)
     filled, unexplained = np.empty((2, len(levels), len(rows)))

@@ -15,7 +15,7 @@ from spark_impute import (
     SimpleImputer,
     compare_imputers,
 )
-from spark_impute.diagnostics.trial import default_candidates
+from spark_impute.diagnostics.candidates import default_candidates
 from tests.support import frame
 
 

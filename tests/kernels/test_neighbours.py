@@ -37,13 +37,13 @@ def test_search_agrees_with_brute_force(seed):
     expected = np.nansum(terms * importance[:, None, None], axis=0)
     near = search(queries, donors, levels, importance, k)
     np.testing.assert_allclose(near.distance, np.sort(expected)[:, :k], atol=1e-4)
-    np.testing.assert_allclose(np.take_along_axis(expected, near.index, axis=1), near.distance, atol=1e-4)
-    assert all(len(set(row)) == len(row) for row in near.index.tolist())
+    np.testing.assert_allclose(np.take_along_axis(expected, near.rows, axis=1), near.distance, atol=1e-4)
+    assert all(len(set(row)) == len(row) for row in near.rows.tolist())
 
 
 def test_a_query_can_be_kept_from_its_own_row():
     points = np.array([[0.0, 1.0, 3.0, 7.0]])
-    assert search(points, points, [0], np.ones(1), 1, own=np.arange(4)).index.ravel().tolist() == [1, 0, 1, 2]
+    assert search(points, points, [0], np.ones(1), 1, own=np.arange(4)).rows.ravel().tolist() == [1, 0, 1, 2]
 
 
 def test_memory_does_not_grow_with_queries_times_donors():
