@@ -152,12 +152,15 @@ class Configurable(Params):
         self._setDefault(**_defaults(type(self)))
         self._set(**self.__dict__.pop("_input_kwargs", {}))
 
+    def hasParam(self, paramName: str) -> bool:
+        return isinstance(getattr(type(self), paramName, None), Param)  # on the class, so that no property runs
+
     def _set(self, **kwargs: Any) -> Self:
         for name, value in kwargs.items():
-            param = getattr(self, name, None) if isinstance(getattr(type(self), name, None), Param) else None
-            if param is None:
+            if not self.hasParam(name):
                 known = [known.name for known in self.params]
                 raise ParamError(f"{type(self).__name__} has no Param {name!r}.{nearest(name, known)}")
+            param = self.getParam(name)
             if value is None:
                 self._paramMap.pop(param, None)
             else:
