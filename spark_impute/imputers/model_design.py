@@ -1,0 +1,146 @@
+"""How a Spark learner sees one column: the features that it gets, and the learner set up to read them."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import NormalDist
+from typing import Any, NamedTuple, TypedDict
+
+from pyspark.ml.classification import FMClassifier, GBTClassifier, LinearSVC, NaiveBayes, OneVsRest
+from pyspark.ml.functions import array_to_vector
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
+from spark_impute.core.sql import array, literal
+from spark_impute.core.stages import in_order, nested, origin, setting
+
+_TWO_CLASSES_ONLY = (GBTClassifier, LinearSVC, FMClassifier)
+#: The edges, in standard deviations, of five bins that are equally likely under a normal distribution.
+_EDGES = [NormalDist().inv_cdf(fifths / 5) for fifths in range(1, 5)]
+
+
+class Variable(TypedDict):
+    """A column as one double: a number, or the index of a level."""
+
+    name: str
+    levels: list[str]  # empty for a number
+    center: float
+    spread: float
+
+
+class Design(TypedDict):
+    """One target's features, and the columns that its learner reads and writes."""
+
+    predictors: list[int]
+    binned: bool  # whether every feature is an indicator
+    indexed: int  # a category of up to so many levels is one nominal feature, not indicators
+    features: str
+    label: str
+    prediction: str
+
+
+class Feature(NamedTuple):
+    name: str
+    sql: str
+    levels: int = 0
+
+
+def varies(variable: Variable) -> bool:
+    return len(variable["levels"]) > 1 if variable["levels"] else variable["spread"] > 0
+
+
+def _units(variable: Variable) -> tuple[str, str] | None:
+    """(origin, unit) for a number whose own units would defeat the learners' sums of squares, else None."""
+    center, spread = variable["center"], variable["spread"]
+    far = abs(center) > 1e5 * spread
+    if variable["levels"] or (1e-6 < spread < 1e100 and not far):
+        return None
+    return literal(center if far else 0, "double"), literal(spread, "double")
+
+
+def to_learner(variable: Variable, sql: str) -> str:
+    units = _units(variable)
+    return f"({sql} - {units[0]}) / {units[1]}" if units else sql
+
+
+def from_learner(variable: Variable, sql: str) -> str:
+    units = _units(variable)
+    return f"({sql} * {units[1]} + {units[0]})" if units else sql
+
+
+def design_for(learner: Any, predictors: list[int], rows: int) -> Design:
+    *earlier, last = in_order(learner)
+    inner: Any = last.getClassifier() if isinstance(last, OneVsRest) else last
+    sources = origin(earlier, setting(last, "featuresCol") or "features").columns
+    tree = not earlier and type(inner).__module__.startswith("pyspark.") and inner.hasParam("maxBins")
+    return {
+        "predictors": predictors,
+        "binned": isinstance(inner, NaiveBayes) and inner.getModelType() != "gaussian",
+        "indexed": min(inner.getMaxBins(), rows) if tree else 0,
+        "features": sources[0] if sources else "features",
+        "label": setting(last, "labelCol") or "label",
+        "prediction": setting(last, "predictionCol") or "prediction",
+    }
+
+
+def features_of(design: Design, variables: Sequence[Variable], values: Sequence[str]) -> list[Feature]:
+    """The features, given the SQL of every variable's value."""
+    return [each for j in design["predictors"] for each in _expand(design, variables[j], values[j])]
+
+
+def _expand(design: Design, variable: Variable, value: str) -> list[Feature]:
+    name, levels = variable["name"], variable["levels"]
+    if not levels and not design["binned"]:
+        return [Feature(name, to_learner(variable, value))]
+    if 0 < len(levels) <= design["indexed"]:
+        return [Feature(name, value, len(levels))]
+    if levels:
+        tests = [(f"{name}={level}", f"{value} = {code}D") for code, level in enumerate(levels)]
+        # With all of them, the indicators would add up to the intercept.
+        tests = tests if design["binned"] or design["indexed"] else tests[1:]
+    else:
+        edges = [float("-inf"), *(variable["center"] + z * variable["spread"] for z in _EDGES), float("inf")]
+        tests = [
+            (
+                f"{low:g}<={name}<{high:g}",
+                f"{value} >= {literal(low, 'double')} AND {value} < {literal(high, 'double')}",
+            )
+            for low, high in pairwise(edges)
+        ]
+    return [Feature(label, f"IF({test}, 1D, 0D)") for label, test in tests]
+
+
+def vector_of(design: Design, features: Sequence[Feature]) -> Column:
+    """The features column. Its metadata spares a learner the jobs that would find its size."""
+    attributes: dict[str, list[dict[str, Any]]] = {}
+    for index, feature in enumerate(features):
+        more = {"num_vals": feature.levels} if feature.levels else {}
+        attributes.setdefault("nominal" if more else "numeric", []).append({"idx": index, **more})
+    metadata = {"ml_attr": {"attrs": attributes, "num_attrs": len(features)}}
+    vector = array_to_vector(F.expr(array(feature.sql for feature in features)))
+    return vector.alias(design["features"], metadata=metadata)
+
+
+def label_of(design: Design, variable: Variable, value: str) -> Column:
+    classes = len(variable["levels"])
+    metadata = {"ml_attr": {"type": "nominal", "num_vals": classes}} if classes else {}
+    return F.expr(to_learner(variable, value)).alias(design["label"], metadata=metadata)
+
+
+def passes_of(learner: Any, classes: int) -> int:
+    """How many models predict one column: one per class, if each tells its class from the rest."""
+    one_vs_rest = isinstance(learner, OneVsRest) or (isinstance(learner, _TWO_CLASSES_ONLY) and classes > 2)
+    return classes if one_vs_rest else 1
+
+
+def prepared(learner: Any, design: Design, classes: int, weight: str | None) -> Any:
+    """A copy of the learner that reads `weight`, takes so many classes, and fits alike in every process."""
+    extra: dict[Any, Any] = {
+        s.getParam("seed"): 0 for s in nested(learner) if s.hasParam("seed") and not s.isSet("seed")
+    }
+    if weight:
+        extra[in_order(learner)[-1].weightCol] = weight
+    learner = learner.copy(extra)
+    if isinstance(learner, _TWO_CLASSES_ONLY) and classes > 2:
+        learner = OneVsRest(classifier=learner, featuresCol=design["features"], labelCol=design["label"])
+        return learner.setWeightCol(weight) if weight else learner
+    return learner
