@@ -77,10 +77,15 @@ def look_up(table: Table, rows: pa.Table, storages: Sequence[str], keys: Sequenc
     names = [table.temp() for _ in storages]
     schema = ", ".join(f"{name} {storage}" for name, storage in zip(names, storages, strict=True))
     small = from_arrow(table.df.sparkSession, rows.rename_columns(names), schema)
-    tests = [
-        f"{key.sql} <=> {key.codec.decode(name) if key.codec.family == 'number' else key.decode(name)}"
-        for key, name in zip(keys, names, strict=False)
-    ]
+    tests = []
+    for key, name in zip(keys, names, strict=False):
+        stored = key.codec.decode(name) if key.codec.family == "number" else key.decode(name)
+        if key.own.collated:  # Spark hashes collated text only in an equality of two plain columns
+            (left,), right = table.attach(f"coalesce({key.sql}, '')"), table.temp()
+            small = small.selectExpr("*", f"coalesce({stored}, '') AS {right}")
+            tests.append(f"{left} = {right} AND ({key.sql} IS NULL) = ({name} IS NULL)")
+        else:
+            tests.append(f"{key.sql} <=> {stored}")
     table.df = table.df.join(F.broadcast(small), F.expr(" AND ".join(tests)), "left")
     return names[len(keys) :]
 

@@ -26,7 +26,7 @@ class Measure:
 
     @property
     def collated(self) -> bool:
-        return not self.order and self.field.codec.name.startswith("string collate")
+        return not self.order and self.field.codec.collated
 
     @property
     def sql(self) -> str:

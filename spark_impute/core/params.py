@@ -153,7 +153,9 @@ class Configurable(Params):
         self._set(**self.__dict__.pop("_input_kwargs", {}))
 
     def hasParam(self, paramName: str) -> bool:
-        return isinstance(getattr(type(self), paramName, None), Param)  # on the class, so that no property runs
+        return isinstance(
+            getattr(type(self), paramName, None), Param
+        )  # on the class, so that no property runs
 
     def _set(self, **kwargs: Any) -> Self:
         for name, value in kwargs.items():

@@ -54,6 +54,11 @@ class Codec:
     def floating(self) -> bool:
         return self.family == "number" and self.scale is None
 
+    @property
+    def collated(self) -> bool:
+        """Whether Spark compares this text by a collation, where Python would compare it exactly."""
+        return self.name.startswith("string collate")
+
     def encode(self, sql: str) -> str:
         """An expression of this type in storage form."""
         return self._encode.format(sql)

@@ -68,25 +68,41 @@ def _moments(
     return float((origin + mean) * unit), float(np.sqrt(variance) * unit)
 
 
+def _without_gaps(
+    values: Values, weights: np.ndarray | None, ordered: bool
+) -> tuple[Values, np.ndarray | None]:
+    """The observed values and their weights. With `ordered`, unweighted numbers come back sorted."""
+    if weights is not None:
+        weights = weights[is_observed(values)]
+    if not isinstance(values, np.ndarray):
+        values = values.drop_null()
+        if isinstance(values, pa.Int64Array):
+            values = np.sort(values.to_numpy()) if ordered and weights is None else values.to_numpy()
+        return values, weights
+    if not ordered or weights is not None:
+        return values[is_observed(values)], weights
+    values = np.sort(values)  # gaps and infinities go to the ends
+    return values[np.searchsorted(values, -np.inf, "right") : np.searchsorted(values, np.inf)], None
+
+
 def summarise_column(values: Values, weights: np.ndarray | None, need: Need) -> Summary:
-    seen = is_observed(values)
-    values = values[seen] if isinstance(values, np.ndarray) else values.drop_null()
-    if isinstance(values, pa.Int64Array):
-        values = values.to_numpy()
-    weights = None if weights is None else weights[seen]
+    tallied, total = "ranks" in need or "counts" in need, len(values)
+    values, weights = _without_gaps(values, weights, tallied)
     rows = len(values)
     weight = float(rows if weights is None else weights.sum())
-    summary: Summary = {"rows": rows, "gaps": len(seen) - rows, "weight": weight}
+    summary: Summary = {"rows": rows, "gaps": total - rows, "weight": weight}
     if not rows:
         return summary
     if need.get("moments"):
         shares = np.full(rows, 1 / rows) if weights is None else weights / weight
         summary["mean"], summary["spread"] = _moments(as_doubles(values), shares)
-    if need.get("range"):
+    if need.get("range") and isinstance(values, np.ndarray):
+        summary["min"], summary["max"] = values.min().item(), values.max().item()
+    elif need.get("range"):
         extremes = pc.min_max(values)
         summary["min"], summary["max"] = extremes["min"].as_py(), extremes["max"].as_py()
-    if "ranks" in need or "counts" in need:
-        full = tally(values, weights)
+    if tallied:
+        full = tally(values, weights, ordered=True)
         if "counts" in need:
             summary["counts"] = thin_counts(full, need["counts"])
         if "ends" in need:

@@ -7,6 +7,7 @@ A table is a float matrix with NaN for gaps. `levels[j]` is 0 for a numeric colu
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple, TypedDict
 
 import numpy as np
@@ -56,7 +57,8 @@ def owners(levels: Sequence[int]) -> np.ndarray:
 def expand(table: np.ndarray, design: Design) -> np.ndarray:
     """The features of a table's rows. Infinities count as gaps."""
     with np.errstate(over="ignore", invalid="ignore"):
-        features = (table - design["center"]) / design["scale"]
+        features = table - design["center"]
+        features /= design["scale"]
     features[np.isinf(features)] = np.nan
     levels = np.asarray(design["levels"])
     if not levels.any():
@@ -79,9 +81,13 @@ def rowwise_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     BLAS picks its routine, and so its order of summation, by shape; here the shape is always the same.
     """
     rows, width = left.shape
-    tiles = np.zeros((-(-rows // _TILE), _TILE, width))
-    tiles.reshape(len(tiles) * _TILE, width)[:rows] = left
-    return (tiles @ right).reshape(len(tiles) * _TILE, right.shape[1])[:rows]
+    count = rows // _TILE
+    whole, last = np.ascontiguousarray(left[: count * _TILE]), np.zeros((1, _TILE, width))
+    last[0, : rows % _TILE] = left[count * _TILE :]
+    product = np.empty((count + 1, _TILE, right.shape[1]))
+    np.matmul(whole.reshape(count, _TILE, width), right, out=product[:count])
+    np.matmul(last, right, out=product[count:])
+    return product.reshape((count + 1) * _TILE, right.shape[1])[:rows]
 
 
 def pattern_keys(missing: np.ndarray) -> np.ndarray:
@@ -92,6 +98,19 @@ def pattern_keys(missing: np.ndarray) -> np.ndarray:
     return packed.view(f"V{packed.shape[1]}").ravel()
 
 
+def _by_pattern(missing: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The order of rows by number of gaps, then by pattern; in that order, those numbers and the patterns' keys."""
+    width = missing.shape[1]
+    if width <= 46:  # both fit in one double
+        span, keys = 2.0**width, missing @ (2.0 ** np.arange(width) + 2.0**width)
+    else:
+        span = len(missing) + 1
+        keys = missing.sum(axis=1) * span + np.unique(pattern_keys(missing), return_inverse=True)[1]
+    order = np.argsort(keys)
+    keys = keys[order]
+    return order, (keys / span).astype(int), keys
+
+
 def condition(centred: np.ndarray, missing: np.ndarray, precision: np.ndarray) -> Iterator[Gaps]:
     """The conditional distribution of each incomplete row. `centred` holds 0 where `missing` is true.
 
@@ -99,17 +118,17 @@ def condition(centred: np.ndarray, missing: np.ndarray, precision: np.ndarray) -
     by k, and rows with the same pattern share one inverse.
     """
     pull = rowwise_product(centred, precision)
-    _, example, pattern_of = np.unique(pattern_keys(missing), return_index=True, return_inverse=True)
-    gaps = missing[example].sum(axis=1)[pattern_of]
-    order = np.argsort(gaps * len(example) + pattern_of)
-    for group in np.split(order, np.flatnonzero(np.diff(gaps[order])) + 1):
-        k = int(gaps[group[0]]) if len(group) else 0
-        for part in chunks(len(group) if k else 0, k * k):
-            rows = group[part]
-            first = np.diff(pattern_of[rows], prepend=-1) != 0
+    width = len(precision)
+    order, gaps, keys = _by_pattern(missing)
+    for start, end in pairwise([*np.flatnonzero(np.diff(gaps, prepend=0)), len(gaps)]):
+        k = int(gaps[start])
+        for part in chunks(end - start, k * k):
+            rows = order[start:end][part]
+            first = np.diff(keys[start:end][part], prepend=-1) != 0
             pattern = np.cumsum(first) - 1
-            patterns = np.nonzero(missing[rows[first]])[1].reshape(-1, k)
-            covariance = np.linalg.inv(precision[patterns[:, :, None], patterns[:, None, :]])
-            features = patterns[pattern]
-            shift = -(covariance[pattern] * pull[rows[:, None], features][:, None, :]).sum(axis=2)
+            patterns = np.flatnonzero(missing.take(rows[first], axis=0)).reshape(-1, k) % width
+            covariance = np.linalg.inv(precision.take(patterns[:, :, None] * width + patterns[:, None, :]))
+            features = patterns.take(pattern, axis=0)
+            pulls = pull.take(rows[:, None] * width + features)
+            shift = -(covariance.take(pattern, axis=0) @ pulls[:, :, None])[:, :, 0]
             yield Gaps(rows, features, shift, pattern, patterns, covariance)

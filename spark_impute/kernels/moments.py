@@ -118,7 +118,11 @@ def _add(
     precision: np.ndarray,
 ) -> None:
     size = len(mean)
-    sets = list(zip(total, weights, strict=True)) if weights is not None and total.ndim == 3 else [(total, weights)]
+    sets = (
+        list(zip(total, weights, strict=True))
+        if weights is not None and total.ndim == 3
+        else [(total, weights)]
+    )
     centred = np.where(missing, 0.0, features - mean)
     for gaps in condition(centred, missing, precision):
         centred[gaps.rows[:, None], gaps.features] = gaps.shift

@@ -64,7 +64,8 @@ def _rows(batches: list[pa.RecordBatch], packing: dict[str, list[int]], origin: 
     for name, members in packing.items():
         parts = table[name].chunks
         if name == "numbers":
-            numbers = np.concatenate([matrix(part, len(members)) for part in parts])
+            flat = pa.chunked_array([part.flatten() for part in parts], pa.float64())
+            numbers = np.asarray(flat.to_numpy()).reshape(len(table), len(members))
             continue
         flat = pa.concat_arrays([part.flatten() for part in parts])
         for place, member in enumerate(members):

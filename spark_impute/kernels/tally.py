@@ -31,11 +31,11 @@ def concat(parts: list[Values]) -> Values:
     return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else pa.concat_arrays(parts)
 
 
-def tally(values: Values, weights: np.ndarray | None, error: float = 0.0) -> Tally:
-    """The exact tally of values that have no gap."""
+def tally(values: Values, weights: np.ndarray | None, error: float = 0.0, *, ordered: bool = False) -> Tally:
+    """The exact tally of values that have no gap. `ordered` says that unweighted numbers are sorted already."""
     if isinstance(values, np.ndarray):
         if weights is None:
-            values = np.sort(values)
+            values = values if ordered else np.sort(values)
         else:
             order = np.argsort(values, kind="stable")
             values, weights = values[order], weights[order]

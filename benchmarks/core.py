@@ -1,0 +1,97 @@
+"""SimpleImputer and ChainedImputer beside their peers, with Spark warm and Parquet in.
+
+python -m benchmarks.core [simple] [wide] [chained] [widths]
+"""
+
+import sys
+import warnings
+
+import pandas as pd
+from pyspark.ml.feature import Imputer, VectorAssembler
+from pyspark.ml.regression import LinearRegression
+from pyspark.sql import functions as F
+
+from benchmarks.harness import drain, race, report, seconds, session, table
+from spark_impute import ChainedImputer, SimpleImputer
+
+
+def against_spark(df, shape, strategy, target, transform=False, **how):
+    def run(cls):
+        model = cls(strategy=strategy, inputCols=df.columns, outputCols=df.columns).fit(df)
+        if transform:
+            drain(model.transform(df))
+
+    times = race({"ours": lambda: run(SimpleImputer), "peer": lambda: run(Imputer)}, **how)
+    work = f"{strategy} fit{' + transform' * transform}, {shape}"
+    report(work, times["ours"], "Spark's Imputer", times["peer"], target)
+
+
+def simple(spark):
+    df, rounded = (
+        spark.read.parquet(table(4_000_000, 20)),
+        spark.read.parquet(table(4_000_000, 20, decimals=1)),
+    )
+    against_spark(df, "4M x 20", "mean", "at most 1.1x", transform=True, repeats=5, warm_ups=2)
+    against_spark(rounded, "4M x 20", "mode", "2x")
+    against_spark(df, "4M x 20", "median", "3x", repeats=1)
+
+
+def wide(spark):
+    df = spark.read.parquet(table(50_000, 1_000))
+    for strategy in ("mean", "median"):
+        against_spark(df, "50k x 1,000", strategy, "3x", repeats=1)
+
+
+def mllib_round(df):
+    """One round of regressions as one would write it: mean-filled predictors, cached, one exact solve per column."""
+    names = [f"{name}_filled" for name in df.columns]
+    start = Imputer(inputCols=df.columns, outputCols=names).fit(df).transform(df).cache()
+    current = start
+    for name, filled in zip(df.columns, names, strict=True):
+        others = VectorAssembler(
+            inputCols=[other for other in names if other != filled], outputCol="features"
+        )
+        learner = LinearRegression(labelCol=name, solver="normal")
+        model = learner.fit(others.transform(current).where(F.col(name).isNotNull()))
+        scored = model.transform(others.transform(current)).withColumn(filled, F.coalesce(name, "prediction"))
+        previous, current = current, scored.drop("features", "prediction").localCheckpoint()
+        previous.unpersist()
+    drain(current)
+
+
+def chained(spark):
+    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+    from sklearn.impute import IterativeImputer
+    from sklearn.linear_model import Ridge
+
+    path, work = table(1_000_000, 20), "chained fit + transform, 1M x 20"
+    df = spark.read.parquet(path)
+    ours = race({"ours": lambda: drain(ChainedImputer().fit(df).transform(df))}, warm_ups=2)["ours"]
+    warnings.simplefilter("ignore")
+    for name, estimator, target in (("defaults", None, "20x"), ("ridge", Ridge(), "")):
+        peer = seconds(lambda e=estimator: IterativeImputer(estimator=e).fit_transform(pd.read_parquet(path)))
+        report(work, ours, f"IterativeImputer, {name}", peer, target)
+    mllib_round(df.limit(20_000).select(df.columns[:3]))
+    report(work, ours, "MLlib regressions, one timed round x 5", 5 * seconds(lambda: mllib_round(df)), "50x")
+
+
+def widths(spark):
+    """The same number of cells at several widths, where generated code can outgrow the JIT compiler."""
+    for columns in (20, 50, 90, 150):
+        df = spark.read.parquet(table(10_000_000 // columns, columns))
+        models = {"simple": SimpleImputer().fit(df), "chained": ChainedImputer().fit(df)}
+        work = {
+            f"{name} transform": lambda m=model, df=df: drain(m.transform(df))
+            for name, model in models.items()
+        }
+        work |= {"simple fit": lambda df=df: SimpleImputer().fit(df), "scan": lambda df=df: drain(df)}
+        times = race(work | {"chained fit": lambda df=df: ChainedImputer().fit(df)}, repeats=1)
+        for name in sorted(times.keys() - {"scan"}):
+            report(f"{name}, 10M cells in {columns} columns", times[name], "bare scan", times["scan"])
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (simple, wide, chained, widths)}
+    warm = session()
+    for part in sys.argv[1:] or parts:
+        parts[part](warm)
