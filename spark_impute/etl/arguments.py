@@ -72,7 +72,11 @@ def _add_fill(parser: ArgumentParser) -> None:
     )
     add("--method", choices=METHODS, metavar="NAME", help=f"{', '.join(METHODS)} (default: chained)")
     add("--column", action="append", metavar="NAME", help="fill this column only; repeatable")
-    add("--label", metavar="NAME", help="an outcome column, which is neither filled nor used to fill")
+    add(
+        "--label",
+        metavar="NAME",
+        help="the outcome, neither filled nor used to fill (default: label; '' for none)",
+    )
     add("--save-model", metavar="DIR", help="keep the fitted model")
     add("--model", metavar="DIR", help="apply a saved model instead of fitting one")
     add("--overwrite", action="store_true", help="replace OUTPUT and the saved model if they exist")

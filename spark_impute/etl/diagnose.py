@@ -6,17 +6,22 @@ from argparse import Namespace
 from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 import spark_impute
 from spark_impute.etl.arguments import source_config, spark_config
 from spark_impute.etl.config import Source
 from spark_impute.etl.config_file import convert
 from spark_impute.etl.errors import ConfigError, plain_errors
+from spark_impute.etl.locating import locate
 from spark_impute.etl.progress import Progress
 from spark_impute.etl.session import spark_session
 from spark_impute.etl.staging import WHOLE, Staging
-from spark_impute.etl.storage import Location, locate
+from spark_impute.etl.storage import Location
 from spark_impute.etl.summary import printable, reading_notes
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
 
 _IMAGE_FORMATS = ("png", "svg", "pdf")
 
@@ -26,7 +31,7 @@ def diagnose(flags: Namespace) -> None:
     source: Source = convert(source_config(flags), Source, "source")
     is_profile = flags.command == "profile"
     path = flags.html if is_profile else flags.plot
-    image_format = None if is_profile or not path else _image_format(path)
+    image_format = _image_format(path) if path and not is_profile else None
     with spark_session(spark_config(flags), flags.verbose) as spark, plain_errors(), ExitStack() as cleanup:
         from spark_impute.etl.frames import cached
         from spark_impute.etl.sources import named_locations, read_source
@@ -37,19 +42,28 @@ def diagnose(flags: Namespace) -> None:
         with Progress(spark).step(flags.command):
             opened = read_source(spark, source)
             table = cleanup.enter_context(cached(opened.table)) if opened.delimited else opened.table
-            result = spark_impute.profile(table) if is_profile else spark_impute.compare_imputers(table)
-        as_json = is_profile and flags.json
+            text, content = _profile(table, flags) if is_profile else _compare(table, image_format)
         for note in reading_notes(opened.tokens, opened.notes):
-            print(printable(note), file=sys.stderr if as_json else sys.stdout)
-        print(result.to_json() if as_json else "\n".join(map(printable, str(result).split("\n"))))
+            print(printable(note), file=sys.stderr if is_profile and flags.json else sys.stdout)
+        print("\n".join(map(printable, text.split("\n"))))
         if target:
-            content = io.BytesIO(result.to_html().encode() if is_profile else b"")
-            if not is_profile:
-                result.plot().savefig(content, format=image_format, bbox_inches="tight")
             with Staging(target) as staging:
-                staging.new.write([content.getvalue()])
+                staging.new.write([content])
                 staging.publish([WHOLE])
             print(printable(f"Wrote {path}"), file=sys.stderr)
+
+
+def _profile(table: "DataFrame", flags: Namespace) -> tuple[str, bytes]:
+    found = spark_impute.profile(table)
+    page = found.to_html(f"Missing values in {PurePath(flags.input).name}") if flags.html else ""
+    return found.to_json() if flags.json else str(found), page.encode()
+
+
+def _compare(table: "DataFrame", image_format: str | None) -> tuple[str, bytes]:
+    found, image = spark_impute.compare_imputers(table), io.BytesIO()
+    if image_format:
+        found.plot().savefig(image, format=image_format, bbox_inches="tight")
+    return str(found), image.getvalue()
 
 
 def _image_format(path: str) -> str:

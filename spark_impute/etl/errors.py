@@ -44,6 +44,8 @@ def plain_errors() -> Iterator[None]:
     except Exception as error:
         if found := re.search(f"{RAISED_ON_A_ROW}(.*?)(?: SQLSTATE.*)?$", str(error), re.M):
             raise DataError(found[1]) from error
+        if found := re.search(r"NotNullGuard: column .*? the guard\.", str(error)):
+            raise CheckFailed(found[0]) from error
         if found := re.search(r"\[MALFORMED_RECORD_IN_PARSING.*", str(error)):
             raise DataError(f"The input holds a malformed record. {found[0][:300]}") from error
         raise

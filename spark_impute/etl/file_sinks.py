@@ -13,9 +13,10 @@ from spark_impute.etl.delimited.reader import ORIGIN, Delimited
 from spark_impute.etl.delimited.writer import write_csv
 from spark_impute.etl.errors import ConfigError
 from spark_impute.etl.frames import TIMESTAMP_OPTIONS, conform, new_columns
+from spark_impute.etl.locating import locate
 from spark_impute.etl.outputs import Output
 from spark_impute.etl.staging import WHOLE, Staging
-from spark_impute.etl.storage import Location, locate
+from spark_impute.etl.storage import Location
 
 
 class FileOutput(Output):

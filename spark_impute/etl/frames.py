@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import Column, DataFrame
@@ -13,7 +14,7 @@ from spark_impute.etl.errors import RAISED_ON_A_ROW, DataError
 
 HIDDEN = "__spark_impute_"  # starts the name of a column that the job carries for itself
 # Spark's defaults for text formats drop the microseconds.
-TIMESTAMP_OPTIONS = {
+TIMESTAMP_OPTIONS: dict[str, Any] = {
     "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
     "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
 }

@@ -10,8 +10,9 @@ from spark_impute.etl.config import Sink
 from spark_impute.etl.delimited.reader import ORIGIN, Delimited
 from spark_impute.etl.errors import ConfigError
 from spark_impute.etl.frames import column, conform, new_columns
+from spark_impute.etl.locating import try_locate
 from spark_impute.etl.outputs import Output
-from spark_impute.etl.storage import Location, try_locate
+from spark_impute.etl.storage import Location
 
 
 class LakeTableOutput(Output):

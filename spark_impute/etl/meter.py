@@ -22,21 +22,23 @@ from spark_impute.etl.counts import ColumnCounts, Counts
 from spark_impute.etl.frames import HIDDEN
 
 _OBSERVATION_SECONDS = 10.0
+_BITS = 31  # flags are packed into an array of ints: no stage looks into an array, and booleans cost more
 
 
 class Meter:
     """The result of ``stages`` on ``rows``, and its counts."""
 
     def __init__(self, rows: DataFrame, stages: Sequence[Any]) -> None:
-        self._were_missing: dict[str, list[str]] = defaultdict(list)
+        self._were_missing: dict[str, list[tuple[str, int]]] = defaultdict(list)  # words and bits
         self._sentinels: dict[str, list[Any]] = defaultdict(list)
-        self._flags = [f"{HIDDEN}gaps{number}" for number in range(len(stages))]
-        for stage, flags in zip(stages, self._flags, strict=True):
-            rows = stage.transform(self._flagged(rows, stage, flags))
+        flags = [f"{HIDDEN}gaps{number}" for number in range(len(stages))]
+        for stage, name in zip(stages, flags, strict=True):
+            rows = stage.transform(self._flagged(rows, stage, name))
         table = Table(rows, self._sentinels, strict=False)
-        self._df = table.df
-        self._names = table.names
-        self._aliases = table.aliases
+        words = sorted({word for bits in self._were_missing.values() for word, _ in bits})
+        self._unpacked = dict(zip(words, table.attach(*words), strict=True))
+        self._df = table.df.drop(*flags)
+        self._names = [name for name in table.names if name not in flags]
         tests = {field.name: (field.own.name, field.missing) for field in table.columns}
         for top, alias in zip(table.schema, table.aliases, strict=True):
             if table.unusable.get(top.name) and not top.name.startswith(HIDDEN):
@@ -44,23 +46,32 @@ class Meter:
         self.types = {name: sql_type for name, (sql_type, _) in tests.items()}
         self._aggregates = ["count(1) AS rows"]
         for i, (name, (_, missing)) in enumerate(tests.items()):
-            ever = " OR ".join([*self._were_missing[name], missing])
-            self._aggregates += [f"count_if({ever}) AS gaps{i}", f"count_if({missing}) AS left{i}"]
+            earlier = (f"({self._unpacked[word]} & {bit}) != 0" for word, bit in self._were_missing[name])
+            ever = " OR ".join([*earlier, missing])
+            self._aggregates += [
+                f"count(IF({ever}, 1, NULL)) gaps{i}",
+                f"count(IF({missing}, 1, NULL)) left{i}",
+            ]
         self._observation: Observation | None = None
         self._counts: Counts | None = None
 
     def _flagged(self, rows: DataFrame, stage: Any, flags: str) -> DataFrame:
+        """``rows`` with the column ``flags``, which marks the missing cells that ``stage`` is given."""
         sentinels = stage._sentinels() if isinstance(stage, ColumnParams) else None
         inputs = stage._inputs() if isinstance(stage, ColumnParams) else None
         outputs = stage._outputs() if isinstance(stage, ImputerParams) else None
         table = Table(rows, sentinels, strict=False)
         fields = list(filter(None, map(table.find, inputs))) if inputs else table.columns
         renamed = dict(zip(map(table.find, inputs or []), outputs or [], strict=False))
+        bits = []
         for i, field in enumerate(fields):
-            self._were_missing[renamed.get(field, field.name)].append(f"{flags}[{i}]")
-            for name in {field.name, renamed.get(field, field.name)}:
+            output, bit = renamed.get(field, field.name), 1 << i % _BITS
+            bits.append(f"IF({field.missing}, {bit}, 0)")
+            self._were_missing[output].append((f"{flags}[{i // _BITS}]", bit))
+            for name in {field.name, output}:
                 self._sentinels[name] += values_for(sentinels, field.name)
-        return project(table, {}, [Added(flags, array(field.missing for field in fields))])
+        words = (" | ".join(bits[start : start + _BITS]) for start in range(0, len(bits), _BITS))
+        return project(table, {}, [Added(flags, array(words))])
 
     def result(self, observe: bool) -> DataFrame:
         """The rows to write. With ``observe``, writing them also counts."""
@@ -68,7 +79,8 @@ class Meter:
         if observe:
             self._observation = Observation()
             df = df.observe(self._observation, *map(F.expr, self._aggregates))
-        return (df if self._aliases == self._names else df.toDF(*self._names)).drop(*self._flags)
+        df = df.drop(*self._unpacked.values())
+        return df if df.columns == self._names else df.toDF(*self._names)
 
     def counts(self) -> Counts:
         """The counts: those that the write observed, or else those of a scan."""

@@ -2,7 +2,6 @@
 
 import json
 import warnings
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,9 +18,12 @@ from spark_impute.core.table import Table
 from spark_impute.etl.config import Job, values_for
 from spark_impute.etl.counts import Counts
 from spark_impute.etl.errors import DataError
+from spark_impute.etl.locating import try_locate
 from spark_impute.etl.sources import Input
+from spark_impute.etl.stages import Spec
 from spark_impute.etl.staging import Staging
-from spark_impute.etl.storage import Location, try_locate
+from spark_impute.etl.storage import Location
+from spark_impute.imputers.simple import SimpleImputerModel
 
 RECORD = "training.json"
 _CELL_TYPES = {
@@ -42,6 +44,12 @@ class Fitted:
     stages: list[Any]
     columns: dict[str, dict[str, Any]] = field(default_factory=dict)
     run_id: str | None = None
+    stated: list[float] = field(default_factory=list)  # numbers that the user gave, which CSV must not round
+
+    def columns_in(self, role: str) -> set[str]:
+        """The columns that the stages name in the Param ``role``."""
+        having = (stage for stage in self.stages if stage.hasParam(role) and stage.isDefined(role))
+        return {stage.getOrDefault(role) for stage in having}
 
     @property
     def events(self) -> list[Event]:
@@ -54,11 +62,11 @@ class Fitted:
         return {name: c["missing_rate"] for name, c in self.columns.items() if "missing_rate" in c}
 
 
-def fit(stages: list[Any], table: DataFrame, run_id: str) -> Fitted:
+def fit(stages: list[Any], specs: list[Spec], table: DataFrame, run_id: str) -> Fitted:
     """Fit each stage on the result of those before it."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ImputeWarning)  # the summary and the audit record list the events
-        return Fitted(Pipeline(stages=stages).fit(table).stages, run_id=run_id)
+        return Fitted(Pipeline(stages=stages).fit(table).stages, {}, run_id, _floats(specs))
 
 
 def save(fitted: Fitted, job: Job, source: Input, counts: Counts, target: Location) -> None:
@@ -74,7 +82,7 @@ def save(fitted: Fitted, job: Job, source: Input, counts: Counts, target: Locati
             columns[name]["missing_rate"] = rates[name]
         if rates.get(name) != 1:  # the type of an empty column is an accident
             columns[name] |= _typed(_parse_type(_type_json(column)))
-    record = {"run_id": fitted.run_id, "rows": counts.rows, "columns": columns}
+    record = {"run_id": fitted.run_id, "rows": counts.rows, "stated": fitted.stated, "columns": columns}
     (target / RECORD).write([json.dumps(record, indent=1).encode()])
 
 
@@ -93,9 +101,20 @@ def load(spark: SparkSession, path: str) -> Fitted:
     stages = model.stages if isinstance(model, PipelineModel) else [model]
     if location and (location / RECORD).exists():
         record = json.loads(b"".join((location / RECORD).read()))
-        return Fitted(stages, record["columns"], record["run_id"])
+        return Fitted(stages, record["columns"], record["run_id"], record["stated"])
     types = stages[0]._trained_types() if isinstance(stages[0], BaseImputerModel) else {}
-    return Fitted(stages, {name: _typed(data_type) for name, data_type in types.items()})
+    stated = _floats([stage.fillValues for stage in stages if isinstance(stage, SimpleImputerModel)])
+    return Fitted(stages, {name: _typed(data_type) for name, data_type in types.items()}, None, stated)
+
+
+def _floats(value: Any) -> list[float]:
+    if isinstance(value, dict | list):
+        return [
+            number
+            for item in (value.values() if isinstance(value, dict) else value)
+            for number in _floats(item)
+        ]
+    return [value] if isinstance(value, float) else []
 
 
 def _typed(data_type: T.DataType) -> dict[str, Any]:
@@ -106,13 +125,7 @@ def _typed(data_type: T.DataType) -> dict[str, Any]:
 def as_in_training(rows: DataFrame, fitted: Fitted) -> DataFrame:
     """Refuse rows that have lost a column, other than a label or a weight, or in which one is retyped."""
     table = Table(rows)
-    getters = (
-        getattr(stage, name, None) for stage in fitted.stages for name in ("getLabelCol", "getWeightCol")
-    )
-    optional = set()
-    for getter in filter(None, getters):
-        with suppress(KeyError):  # Spark's own stages raise it for a Param that is not set
-            optional.add(getter())
+    optional = fitted.columns_in("labelCol") | fitted.columns_in("weightCol")
     lost = [name for name in fitted.columns if name not in optional and table.find(name) is None]
     if lost:
         raise DataError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 
 from pyspark.sql import SparkSession
 
@@ -12,6 +13,7 @@ from spark_impute.etl.checks import enforce, replaced_by, require_checked_column
 from spark_impute.etl.config import Checks, Job
 from spark_impute.etl.errors import ConfigError, plain_errors, require_columns
 from spark_impute.etl.frames import cached
+from spark_impute.etl.locating import locate
 from spark_impute.etl.meter import Meter
 from spark_impute.etl.outputs import Output
 from spark_impute.etl.progress import Progress
@@ -19,7 +21,7 @@ from spark_impute.etl.sinks import find_output, refuse_filtered_rewrite, refuse_
 from spark_impute.etl.sources import Input, named_locations, read_source
 from spark_impute.etl.stages import build_stages
 from spark_impute.etl.staging import WHOLE, Staging
-from spark_impute.etl.storage import Location, locate
+from spark_impute.etl.storage import Location
 
 
 def run_job(spark: SparkSession, job: Job) -> Report:
@@ -70,23 +72,24 @@ class _Run:
             loaded = models.load(self.spark, job.model.load) if job.model.load else None
         source = self._read(loaded)
         with self.step("fit"):
-            fitted = loaded or models.fit(stages, source.table, self.report.run_id)
+            fitted = loaded or models.fit(stages, job.stages, source.table, self.report.run_id)
         meter = self._apply(source, fitted, loaded is not None)
+        style = replace(source.delimited, stated=tuple(fitted.stated)) if source.delimited else None
 
         # Where writing is publishing, whatever could stop the run has to come first.
         may_stop = job.checks != Checks() or saving or replaced_by(job)
         write_first = output is not None and not (output.commits_on_write and may_stop)
         if output and write_first:
             with self.step("write"):
-                output.write(meter.result(observe=True), source.delimited)
+                output.write(meter.result(observe=True), style)
         with self.step("check"):
-            self._check(source, fitted, meter)
+            self._check(fitted, meter)
         if saving:
             with self.step("save"):
                 models.save(fitted, job, source, meter.counts(), saving.new)
         if output and not write_first:
             with self.step("write"):
-                output.write(meter.result(observe=False), source.delimited)
+                output.write(meter.result(observe=False), style)
         with self.step("publish"):
             if output:
                 output.publish()
@@ -127,10 +130,20 @@ class _Run:
         meter = Meter(models.as_in_training(source.rows, fitted) if is_loaded else source.rows, fitted.stages)
         require_checked_columns(self.job.checks, list(meter.types))
         require_columns(self.job.sink.partition_by if self.job.sink else [], meter.types, "sink.partition_by")
+        if not all(
+            isinstance(stage, BaseImputerModel) and not hasattr(stage, "pool") for stage in fitted.stages
+        ):
+            self.report.rows_read = source.rows.count()  # a stage may delete or repeat rows
         return meter
 
-    def _check(self, source: Input, fitted: models.Fitted, meter: Meter) -> None:
-        counts = self.report.counts = meter.counts()
-        keeps_rows = all(isinstance(s, BaseImputerModel) and not hasattr(s, "pool") for s in fitted.stages)
-        self.report.rows_read = counts.rows if keeps_rows else source.rows.count()
+    def _check(self, fitted: models.Fitted, meter: Meter) -> None:
+        report = self.report
+        counts = report.counts = meter.counts()
+        if report.rows_read is None:
+            report.rows_read = counts.rows
+        for label in fitted.columns_in("labelCol") & counts.columns.keys():
+            if counts.columns[label].left:
+                report.notes.append(
+                    f"Column '{label}' is the label, so its gaps stay (see --label, labelCol)."
+                )
         enforce(self.job, counts, fitted.missing_rates)

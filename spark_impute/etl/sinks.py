@@ -10,9 +10,10 @@ from spark_impute.etl.errors import ConfigError
 from spark_impute.etl.file_sinks import FileOutput, FileTableOutput
 from spark_impute.etl.frames import needs_only
 from spark_impute.etl.lake_sinks import DeltaPathOutput, LakeTableOutput
+from spark_impute.etl.locating import locate, try_locate
 from spark_impute.etl.outputs import Output
 from spark_impute.etl.sources import Input
-from spark_impute.etl.storage import Location, locate, try_locate
+from spark_impute.etl.storage import Location
 
 
 def find_output(spark: SparkSession, sink: Sink) -> Output:

@@ -8,13 +8,22 @@ from urllib.parse import unquote
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
-from spark_impute.etl.catalog import describe
+from spark_impute.etl.catalog import ATOMIC_FORMATS, describe
+from spark_impute.etl.columnar import load_columnar
 from spark_impute.etl.config import EXTENSIONS, CsvOptions, Source, extension
 from spark_impute.etl.delimited.reader import ORIGIN, Delimited, read_delimited
 from spark_impute.etl.errors import ConfigError, DataError, brief
 from spark_impute.etl.frames import needs_only
+from spark_impute.etl.locating import try_locate
 from spark_impute.etl.sentinels import without_sentinels
-from spark_impute.etl.storage import Location, is_pattern, try_locate
+from spark_impute.etl.storage import Location, is_pattern
+
+_REMEDIES = {
+    "DATA_SOURCE_NOT_FOUND": "Give Spark this format's jars, under [spark] or with --conf.",
+    "CANNOT_MERGE": "Its files disagree on a type. Narrow 'source.where', or give 'source.schema'.",
+    "TIMESTAMP(NANOS": "Write it again in microseconds, as with to_parquet(coerce_timestamps='us').",
+    "not a Parquet file": "Name its format with --input-format.",
+}
 
 
 @dataclass(frozen=True)
@@ -73,35 +82,17 @@ def _read_files(spark: SparkSession, source: Source, trained: dict[str, Any]) ->
         if not is_pattern(source.name):
             raise DataError(f"'{source.name}' does not exist.")
         location = None
-    sample = location.first_file() if location else None
-    kind = source.format or _format_of(source, location, sample)
     if location and not location.is_dir() and location.name.startswith(("_", ".")):
         raise DataError(f"Spark skips files whose names start with _ or a dot. Rename '{source.name}'.")
-    start = next(sample.read(), b"") if sample and kind in ("csv", "json") else b""
-    implied = {
-        "csv": {"lineSep": "\n"},
-        "json": {"mode": "FAILFAST", "multiLine": start.lstrip()[:1] == b"["},
-    }
-    reader = spark.read.format("text" if kind == "csv" else kind)
-    reader = reader.options(**{**implied.get(kind, {}), **source.options})
+    sample = location.first_file() if location else None
+    kind = source.format or _format_of(source, location, sample)
     if source.schema and kind == "csv":
         raise ConfigError("source.schema: give the types of a CSV's columns in 'source.csv.types'.")
-    path = (
-        source.name
-        if location is None
-        else location.uri
-        if kind in ("delta", "iceberg")
-        else location.pattern
+    start = next(sample.read(), b"") if sample and kind in ("csv", "json") else b""
+    rows = _load(spark, source, kind, location, start)
+    locations = _locations(
+        spark, _folders(rows) if is_pattern(source.name) and not location else [source.name]
     )
-    try:
-        rows = (reader.schema(source.schema) if source.schema else reader).load(path)
-        _ = rows.schema
-    except Exception as error:
-        raise DataError(f"Cannot read '{source.name}' as {kind}: {brief(error)}") from error
-    if location:
-        locations = [location]
-    else:
-        locations = _locations(spark, _folders(rows) if is_pattern(source.name) else [source.name])
     if kind != "csv":
         return Input(rows, locations)
     if source.where and rows.columns[1:] and needs_only(rows, source.where, rows.columns[1:]):
@@ -109,9 +100,32 @@ def _read_files(spark: SparkSession, source: Source, trained: dict[str, Any]) ->
     rows, layout, fields, notes = read_delimited(rows, source, trained)
     suffix = extension(sample.name if sample else source.name)
     tokens = {column.name: sorted({*column.tokens, *column.sentinels}) for column in fields}
-    return Input(
-        rows, locations, Delimited(layout, fields, suffix, start.startswith(codecs.BOM_UTF8)), tokens, notes
-    )
+    delimited = Delimited(layout, fields, suffix, start.startswith(codecs.BOM_UTF8))
+    return Input(rows, locations, delimited, tokens, notes)
+
+
+def _load(
+    spark: SparkSession, source: Source, kind: str, location: Location | None, start: bytes
+) -> DataFrame:
+    """The files as Spark reads them: CSV as lines. ``start`` is how the first file starts."""
+    path = source.name
+    if location:
+        path = location.uri if kind in ATOMIC_FORMATS else location.pattern
+    implied: dict[str, dict[str, Any]] = {
+        "csv": {"lineSep": "\n"},
+        "json": {"mode": "FAILFAST", "multiLine": start.lstrip()[:1] == b"["},
+    }
+    try:
+        if kind in ("parquet", "orc") and not source.schema:
+            rows = load_columnar(spark, source, kind, path)
+        else:
+            options = {**implied.get(kind, {}), **source.options}
+            rows = spark.read.options(**options).load(path, "text" if kind == "csv" else kind, source.schema)
+        _ = rows.schema  # Spark Connect analyses lazily
+    except Exception as error:
+        remedy = "".join(f" {advice}" for symptom, advice in _REMEDIES.items() if symptom in str(error))
+        raise DataError(f"Cannot read '{source.name}' as {kind}: {brief(error)}{remedy}") from error
+    return rows
 
 
 def _format_of(source: Source, location: Location | None, sample: Location | None) -> str:

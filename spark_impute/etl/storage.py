@@ -1,4 +1,4 @@
-"""The few file operations that publishing needs, on local disk and on any Hadoop file system."""
+"""The few file operations that publishing needs, and their form on local disk."""
 
 import os
 import re
@@ -7,14 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from spark_impute.etl.errors import ConfigError, brief
-
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
-
-_CHUNK = 1 << 20
+CHUNK = 1 << 20
 _GLOB = re.compile(r"[*?\[\]{}]")
 
 
@@ -31,7 +25,7 @@ class Location(ABC):
     @property
     def pattern(self) -> str:
         """The URI for Spark to read, in which no character is a wildcard."""
-        return _GLOB.sub(r"\\\g<0>", self.uri)
+        return literal_pattern(self.uri)
 
     def holds(self, other: "Location") -> bool:
         """Whether ``other`` is this location or lies inside it."""
@@ -126,7 +120,7 @@ class LocalLocation(Location):
 
     def read(self) -> Iterator[bytes]:
         with self._path.open("rb") as file:
-            yield from iter(lambda: file.read(_CHUNK), b"")
+            yield from iter(lambda: file.read(CHUNK), b"")
 
     def write(self, chunks: Iterable[bytes]) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -159,92 +153,11 @@ class LocalLocation(Location):
             self._path.rmdir()
 
 
-class HadoopLocation(Location):
-    """A path on HDFS or an object store, reached with the session's own credentials."""
-
-    def __init__(self, jvm: Any, files: Any, path: Any) -> None:
-        self._jvm, self._files, self._path = jvm, files, path
-        self.uri = path.toString()
-
-    def _at(self, uri: str) -> "HadoopLocation":
-        return HadoopLocation(self._jvm, self._files, self._jvm.org.apache.hadoop.fs.Path(uri))
-
-    @property
-    def parent(self) -> Location:
-        if self._path.isRoot():
-            raise ConfigError(f"'{self.uri}' is the root of its file system. Name a folder inside it.")
-        return HadoopLocation(self._jvm, self._files, self._path.getParent())
-
-    def __truediv__(self, relative: str) -> Location:
-        return self._at(f"{self.uri.rstrip('/')}/{relative}")
-
-    def exists(self) -> bool:
-        return bool(self._files.exists(self._path))
-
-    def is_dir(self) -> bool:
-        return bool(self._files.isDirectory(self._path))
-
-    def children(self) -> list[Location]:
-        statuses = self._files.listStatus(self._path) if self.is_dir() else []
-        return [self / name for name in sorted(status.getPath().getName() for status in statuses)]
-
-    def read(self) -> Iterator[bytes]:
-        io, stream = self._jvm.org.apache.commons.io, self._files.open(self._path)
-        try:
-            while chunk := io.IOUtils.toByteArray(io.input.BoundedInputStream(stream, _CHUNK)):
-                yield bytes(chunk)
-        finally:
-            stream.close()
-
-    def write(self, chunks: Iterable[bytes]) -> None:
-        stream = self._files.create(self._path)
-        try:
-            for chunk in chunks:
-                stream.write(chunk)
-        finally:
-            stream.close()
-
-    def move(self, target: Location) -> None:
-        path = self._at(target.uri)._path
-        self._files.mkdirs(path.getParent())
-        if not self._files.rename(self._path, path):
-            raise OSError(f"Could not rename '{self.uri}' to '{target.uri}'.")
-
-    def delete(self) -> None:
-        self._files.delete(self._path, True)
-
-    def delete_if_empty(self) -> None:
-        if self.is_dir() and not self.children():
-            self._files.delete(self._path, False)
-
-
 def is_pattern(path: str) -> bool:
     """Whether ``path`` has a wildcard."""
     return bool(_GLOB.search(path))
 
 
-def try_locate(spark: "SparkSession | None", path: str) -> Location | None:
-    """Where Spark takes ``path`` to be, or None if only a Spark Connect server can reach it."""
-    jvm = vars(spark).get("_jvm") if spark else None
-    local = re.sub(r"^file:(//)?", "", path)
-    if spark is None or jvm is None:
-        return None if re.match(r"\w{2,}:/", local) else LocalLocation(os.path.realpath(local))
-    try:
-        hadoop_path = jvm.org.apache.hadoop.fs.Path(path)
-        files = hadoop_path.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
-    except Exception as error:
-        raise ConfigError(f"Spark cannot reach '{path}': {brief(error)}") from error
-    if path.startswith("file:") or files.getUri().getScheme() == "file":
-        return LocalLocation(os.path.realpath(local), "file:")
-    return HadoopLocation(jvm, files, files.makeQualified(hadoop_path))
-
-
-def locate(spark: "SparkSession | None", path: str) -> Location:
-    """Where Spark takes ``path`` to be."""
-    location = try_locate(spark, path)
-    if location is None:
-        raise ConfigError(
-            f"'{path}' cannot be published safely over Spark Connect, which has no file operations. "
-            "Use a Delta or Iceberg table, or a path that this process can see too, such as a volume."
-        )
-    return location
+def literal_pattern(path: str) -> str:
+    """The pattern that matches ``path`` alone."""
+    return _GLOB.sub(r"\\\g<0>", path)

@@ -1,5 +1,6 @@
 """Mistakes in a config or in flags, which are reported before Spark is imported."""
 
+import inspect
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sys
 import pytest
 
 import spark_impute
+from spark_impute.core.params import NamedParam
 from spark_impute.etl.arguments import METHODS
 from spark_impute.etl.config_file import build_job, load_job
 from spark_impute.etl.errors import ConfigError
@@ -121,11 +123,11 @@ def test_a_variable_in_a_filter_stays_a_value(config, spark):
 @pytest.mark.parametrize("name", [name for name in spark_impute.__all__ if name[0].isupper()])
 def test_the_quick_check_knows_every_param_of_every_stage(name):
     stage = getattr(spark_impute, name)
-    params = [
-        attribute for attribute in dir(stage) if type(getattr(stage, attribute)).__name__.endswith("Param")
-    ]
-    check_stages([{"name": name, **dict.fromkeys(params, 1)}])
+    params = [param for param, member in inspect.getmembers(stage) if isinstance(member, NamedParam)]
     if params:
+        params += [p.name for p in inspect.signature(stage).parameters.values() if p.kind is p.KEYWORD_ONLY]
+    check_stages([{"name": name, **dict.fromkeys(params, 1)}])
+    if params and stage.__name__ == name:  # an alias is checked when it is built
         with pytest.raises(ConfigError, match="has no such Param"):
             check_stages([{"name": name, "nonsense": 1}])
 

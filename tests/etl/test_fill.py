@@ -2,12 +2,15 @@
 
 import gzip
 import json
+import os
 from datetime import date
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from spark_impute.etl.config_file import build_job
+from spark_impute.etl.run import run_job
 from tests.etl.helpers import cli, column_of, snapshot
 from tests.support import settings
 
@@ -160,3 +163,19 @@ def test_an_unreadable_input_is_explained(tmp_path, capsys, name, message):
     (tmp_path / "empty.csv").touch()
     assert cli("fill", tmp_path / name, tmp_path / "out.csv") == 4
     assert message in capsys.readouterr().err
+
+
+def test_a_pipe_is_not_replaced(tmp_path, capsys):
+    (tmp_path / "in.csv").write_text("x\n1\n")
+    os.mkfifo(tmp_path / "out.csv")
+    assert cli("fill", tmp_path / "in.csv", tmp_path / "out.csv", "--overwrite") == 2
+    assert "is a pipe or a device" in capsys.readouterr().err
+
+
+def test_a_stated_constant_is_not_rounded_and_an_unfilled_gap_stays_as_typed(spark, tmp_path):
+    (tmp_path / "in.csv").write_text("dose,mean,label\n0.25,0.1,a\nNA,NA,NA\n0.5,0.2,b\n0.5,0.2,b\n")
+    source, sink = ({"path": str(tmp_path / name)} for name in ("in.csv", "out.csv"))
+    stages = [{"name": "SimpleImputer", "fillValues": {"dose": 0.005}}]
+    report = run_job(spark, build_job({"source": source, "stages": stages, "sink": sink}))
+    assert (tmp_path / "out.csv").read_text().splitlines()[2] == "0.005,0.2,NA"
+    assert "'label' is the label" in report.notes[-1]

@@ -6,6 +6,7 @@ import shutil
 import time
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from spark_impute.etl import progress
@@ -50,10 +51,12 @@ def test_a_date_run_twice_gives_the_same_table_and_touches_no_other(lake, nightl
 def test_checks_and_audit_need_no_second_scan(spark, lake, nightly, monkeypatch):
     frame = type(spark.range(1))
     collect, scans = frame.collect, []
-    monkeypatch.setattr(frame, "collect", lambda df: scans.extend(df.inputFiles()) or collect(df))
+    monkeypatch.setattr(
+        frame, "collect", lambda df: scans.extend(df.inputFiles() * (df.columns != ["path"])) or collect(df)
+    )
     monkeypatch.setattr(frame, "count", lambda df: pytest.fail("the rows were counted again"))
     assert nightly(FIRST) == 0
-    assert [file for file in scans if "/raw/" in file] == []
+    assert [file for file in scans if "/raw/" in file] == []  # beyond the listing of their paths
 
 
 def test_a_failed_check_a_crash_and_an_empty_day_leave_the_output_whole(lake, nightly, capsys):
@@ -78,13 +81,13 @@ def test_a_fit_that_fails_a_check_keeps_the_old_model(lake):
     assert snapshot(lake / "models") == before
 
 
-def only_day(lake, **columns):
-    shutil.rmtree(lake / "raw")
+def change_day(lake, **columns):
+    """The second day gets other columns than the first."""
     write_orders(lake, SECOND, [1.0, 2.0, 3.0, None], **columns)
 
 
 def test_a_new_column_passes_through_and_a_widened_type_works(lake, nightly):
-    only_day(lake, items=pa.array([2**40, 1, 1, None], pa.int64()), coupon=["a", None, "b", "c"])
+    change_day(lake, items=pa.array([2**40, 1, 1, None], pa.int64()), coupon=["a", None, "b", "c"])
     assert nightly(SECOND, "checks.max_drift=1") == 0
     assert column_of(lake / "clean/orders", "items") == [2**40, 1, 1, 2]
     assert column_of(lake / "clean/orders", "coupon") == ["a", None, "b", "c"]
@@ -92,10 +95,10 @@ def test_a_new_column_passes_through_and_a_widened_type_works(lake, nightly):
 
 def test_a_widened_type_never_makes_older_partitions_unreadable(lake, nightly, capsys):
     assert nightly(FIRST) == 0
-    only_day(lake, items=pa.array([2**40] * 4))
+    change_day(lake, items=pa.array([2**40] * 4))
     assert nightly(SECOND) == 4
     assert "Column 'items' is bigint, and does not fit the int" in capsys.readouterr().err
-    only_day(lake, items=pa.array([3] * 4, pa.int64()))
+    change_day(lake, items=pa.array([3] * 4, pa.int64()))
     assert nightly(SECOND) == 0
     assert column_of(lake / "clean/orders", "items") == [2] * 5 + [3] * 4
 
@@ -109,7 +112,7 @@ def test_a_widened_type_never_makes_older_partitions_unreadable(lake, nightly, c
     ],
 )
 def test_a_lost_or_retyped_column_is_named(lake, nightly, capsys, columns, message):
-    only_day(lake, **columns)
+    change_day(lake, **columns)
     assert nightly(SECOND) == 4
     assert message in capsys.readouterr().err
 
@@ -221,3 +224,29 @@ def test_progress_is_redrawn_on_a_terminal_and_logged_elsewhere(monkeypatch, ter
         while not stream.getvalue():
             time.sleep(0.01)
     assert re.fullmatch(pattern, stream.getvalue())
+
+
+def test_a_guard_fails_like_a_check(spark, lake):
+    stages = [{"name": "NotNullGuard", "inputCols": ["amount"]}]
+    job = {
+        "source": {"path": str(lake / "raw/orders")},
+        "stages": stages,
+        "sink": {"path": str(lake / "out")},
+    }
+    with pytest.raises(CheckFailed, match="column 'amount' has a missing value"):
+        run_job(spark, build_job(job))
+    assert not (lake / "out").exists()
+
+
+def test_gaps_are_counted_by_column_in_a_wide_table_with_odd_names_and_structs(spark, tmp_path):
+    names = [f"c{i}" for i in range(40)] + ["a.b", "x`y", "${z}"]
+    columns = {name: [None] * (i % 4) + [1.0] * (4 - i % 4) for i, name in enumerate(names)}
+    nested = {"s": [{"x": 1}, {"x": None}, None, {"x": 3}], "list": [[1], None, [], [2]]}
+    pq.write_table(pa.table(columns | nested), tmp_path / "in.parquet")
+    source, sink = ({"path": str(tmp_path / name)} for name in ("in.parquet", "out"))
+    report = run_job(
+        spark, build_job({"source": source, "stages": [{"name": "SimpleImputer"}], "sink": sink})
+    )
+    counted = {name: (column.gaps, column.left) for name, column in report.counts.columns.items()}
+    assert counted == {name: (i % 4, 0) for i, name in enumerate(names)} | {"s.x": (2, 1), "list": (1, 1)}
+    assert pq.read_table(tmp_path / "out").column_names == [*names, *nested]

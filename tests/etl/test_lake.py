@@ -94,20 +94,19 @@ def test_the_life_of_a_table(session, tmp_path, kind):
     table = Target(session, kind, tmp_path)
     table.run(f"day = '{FIRST}'")
     write_orders(tmp_path, SECOND, [20.0, None, 30.0, 5.0, 20.0], coupon=["a", None, None, None, None])
-    second = {**table.raw, "options": {"mergeSchema": True}}
     for _ in range(2):
-        report = table.run(f"day = '{SECOND}'", second)
+        report = table.run(f"day = '{SECOND}'")
     assert (report.counts.rows, report.counts.columns["amount"].filled) == (5, 1)
     assert table.by_day("coupon") == {FIRST: [], SECOND: ["a"]}
 
     with pytest.raises(ConfigError, match="already exists"):
         table.run(mode="error")
     with pytest.raises(CheckFailed):
-        table.run("id > 0", second, checks={"max_imputed": 0.1})
+        table.run("id > 0", checks={"max_imputed": 0.1})
     with pytest.raises(Exception, match="is not true"):
-        table.run("assert_true(id < 4) IS NULL", second, mode="overwrite")
+        table.run("assert_true(id < 4) IS NULL", mode="overwrite")
     with pytest.raises(Exception, match=r"(?i)partition"):
-        table.run("id > 0", second, partition_by=["region"])
+        table.run("id > 0", partition_by=["region"])
     with pytest.raises(ConfigError, match="would delete the rows that the filter leaves out"):
         table.run("id > 0", table.place)
     assert table.by_day() == FILLED

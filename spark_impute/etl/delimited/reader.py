@@ -50,6 +50,7 @@ class Delimited:
     fields: list[Field]
     extension: str
     byte_order_mark: bool = False
+    stated: tuple[float, ...] = ()  # fills to write in full
 
 
 def read_delimited(

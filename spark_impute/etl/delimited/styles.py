@@ -61,6 +61,7 @@ class NumberStyle(Style):
     padded: bool = False  # whether every cell has that many
     prefix: str = ""
     suffix: str = ""
+    stated: tuple[float, ...] = ()  # constants that the user gave, which are never rounded
 
     @property
     def type(self) -> CellType:
@@ -76,7 +77,7 @@ class NumberStyle(Style):
     def format(self, value: Any) -> str:
         if isinstance(value, int):
             text = f"{value:,}"
-        elif self.decimals is None:
+        elif self.decimals is None or (value in self.stated and round(value, self.decimals) != value):
             text = f"{value:z,.15g}"
         else:
             text = f"{value:z,.{self.decimals}f}"

@@ -3,7 +3,7 @@
 import codecs
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
@@ -106,7 +106,12 @@ def _rendered(df: DataFrame, read: Delimited, bare: bool) -> DataFrame:
         value, field = column(output.name), fields.get(output.name)
         if field and types[f"cell{field.position}"] == output.dataType:
             changed = ~value.eqNullSafe(origin[f"cell{field.position}"])
-            cells.append(_Cell(field.position, field.style, read.layout.quoted[field.position]))
+            style = (
+                replace(field.style, stated=read.stated)
+                if isinstance(field.style, NumberStyle)
+                else field.style
+            )
+            cells.append(_Cell(field.position, style, read.layout.quoted[field.position]))
         else:
             changed = F.lit(True)
             cells.append(_Cell(None, _plain_style(output.dataType, mark), False))
