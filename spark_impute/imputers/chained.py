@@ -140,6 +140,8 @@ class ChainedImputer(_ChainedParams, PredictiveImputer[ChainedImputerModel]):
     """Predicts each column from all the others: numbers, text, booleans, dates and timestamps together."""
 
     modelClass = ChainedImputerModel
+    #: How many bootstrap chains to fit for a MultipleImputer; None for one chain at the estimate.
+    _imputations: int | None = None
 
     @keyword_only
     def __init__(
@@ -192,8 +194,8 @@ class ChainedImputer(_ChainedParams, PredictiveImputer[ChainedImputerModel]):
             full_pass=None if survey.complete else full_pass,
         )
 
-    def _fit_draws(self, survey: Survey, m: int | None = None) -> tuple[Fit, dict[str, Any]]:
-        match = self.getMethod() == "pmm"
+    def _fit_draws(self, survey: Survey) -> tuple[Fit, dict[str, Any]]:
+        match, m = self.getMethod() == "pmm", self._imputations
         ensemble, fit = fit_ensemble(
             survey.sample,
             survey.levels,

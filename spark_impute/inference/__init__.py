@@ -1,1 +1,1 @@
-"""Multiple imputation and pooling."""
+"""Multiple imputation, and pooling the analyses of its completed tables."""

@@ -50,8 +50,8 @@ def critical_value(confidence: float, df: float) -> float:
     low = high = -NormalDist().inv_cdf((1 - confidence) / 2)
     while two_sided_p(high, df) > 1 - confidence:
         low, high = high, 2 * high
-    if math.isinf(high * high):
-        return math.inf
+        if high > 1e100:
+            return math.inf
     while high - low > 1e-13 * high:
         middle = (low + high) / 2
         low, high = (middle, high) if two_sided_p(middle, df) > 1 - confidence else (low, middle)
