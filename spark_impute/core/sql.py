@@ -4,8 +4,9 @@ Expressions are built as text because a projection of text is one call to the JV
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from itertools import count
 from typing import Any
 
 NAN = "CAST('NaN' AS DOUBLE)"
@@ -44,3 +45,15 @@ def text(value: str) -> str:
 
 def array(items: Iterable[str]) -> str:
     return f"array({', '.join(items)})"
+
+
+def constants(values: Sequence[Any], storage: str) -> str:
+    """An array that the optimiser folds from one literal, which parses far faster than one per value."""
+    if storage == "binary":
+        return array(literal(value, storage) for value in values)
+    if storage == "string":
+        used = set("".join(values))
+        separator = next(mark for code in count(0xE000) if (mark := chr(code)) not in used)
+        return f"split({text(separator.join(values))}, {text(separator)})"
+    digits = ",".join(format(value, "f" if storage.startswith("decimal") else "") for value in values)
+    return f"CAST(split('{digits}', ',') AS ARRAY<{storage}>)"
