@@ -16,7 +16,7 @@ def test_mixed_columns_predict_one_another(spark):
     start = dt.datetime(2020, 1, 1)
     rows = [
         (x, "ab"[x > 4], x > 4, (start + dt.timedelta(x)).date(), start + dt.timedelta(x))
-        for x in [1, 1, 9, 9] * 5
+        for x in [1, 1, 9, 9] * 50
     ]
     schema = "x int, c string, flag boolean, day date, instant timestamp"
     model = ChainedImputer().fit(frame(spark, schema, rows))
@@ -129,7 +129,7 @@ def test_california_converges(spark, data_dir, tmp_path):
 
 def test_too_many_features_are_refused(spark):
     unreadable = spark.range(1).where("assert_true(id < 0) IS NULL")
-    with pytest.raises(ImputeError, match="at most 2,500 features.*2,501 columns.*Narrow inputCols"):
+    with pytest.raises(ImputeError, match=r"at most 2,500 features.*2,501 columns.*Narrow inputCols"):
         ChainedImputer().fit(unreadable.selectExpr(*(f"id AS c{n}" for n in range(2501))))
     with pytest.raises(ImputeError, match="expand to 2,548 features"):
         ChainedImputer().fit(spark.range(50).selectExpr(*(f"string(id) AS c{n}" for n in range(52))))

@@ -189,7 +189,7 @@ def test_modes_and_identifiers_among_more_values_than_are_counted(spark):
 def test_empty_columns_and_identifiers_are_left_with_one_warning(spark):
     rows = [(4 + 2 * (n % 2), None, f"id{n}" if n else None, None) for n in range(60)]
     train = frame(spark, "a int, b int, id string, nothing void", rows)
-    with pytest.warns(ImputeWarning, match="'b' has no observed values.*'id' looks like") as caught:
+    with pytest.warns(ImputeWarning, match=r"'b' has no observed values.*'id' looks like") as caught:
         model = SimpleImputer().fit(train)
     assert len([w for w in caught if w.category is ImputeWarning]) == 1
     assert kinds(model) == {("b", "empty"), ("id", "identifier"), ("nothing", "empty")}
@@ -251,7 +251,7 @@ def test_structs_repeated_names_and_case(spark):
     with settings(spark, {"spark.sql.caseSensitive": "true"}):
         cased = frame(spark, "a int, A int", [(1, 2), (None, None)])
         assert fill(cased).collect()[1].asDict() == {"a": 1, "A": 2}
-        with pytest.raises(ImputeError, match="'S' .* not in the data"):
+        with pytest.raises(ImputeError, match=r"'S' .* not in the data"):
             fill(df, inputCols=["S"])
 
 
