@@ -43,7 +43,9 @@ def wide(spark):
 
 
 def mllib_round(df):
-    """One round of regressions as one would write it: mean-filled predictors, cached, one exact solve per column."""
+    """One round of regressions as one would write it: mean-filled predictors, cached, one
+    exact solve per column.
+    """
     names = [f"{name}_filled" for name in df.columns]
     start = Imputer(inputCols=df.columns, outputCols=names).fit(df).transform(df).cache()
     current = start

@@ -50,7 +50,10 @@ class _PipelineParams(Configurable):
 
 
 class ImputePipelineModel(_PipelineParams, Persistent, Model):
-    """Imputes rows, then scores them. For a text label it also gives the class's name, in `predictedLabel`."""
+    """Imputes rows, then scores them.
+
+    For a text label it also gives the class's name, in `predictedLabel`.
+    """
 
     @property
     def imputerModel(self) -> Any:
@@ -118,7 +121,8 @@ class _Shared:
             return self._results[key]
 
 
-# A Pipeline, because Spark's tuners look for the owners of a grid's Params only inside the classes that they know.
+# A Pipeline, because Spark's tuners look for the owners of a grid's Params only inside the classes that they
+# know.
 class ImputePipeline(_PipelineParams, Persistent, Pipeline):  # type: ignore[misc]
     """Fits an imputer, then a learner on the imputed rows. The imputer never sees the label or the weight."""
 

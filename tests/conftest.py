@@ -1,4 +1,7 @@
-"""One Spark session for all tests. SPARK_IMPUTE_CONNECT=1 makes it a client of a local Spark Connect server."""
+"""One Spark session for all tests.
+
+SPARK_IMPUTE_CONNECT=1 makes it a client of a local Spark Connect server.
+"""
 
 import json
 import os
@@ -17,7 +20,7 @@ SETTINGS = {
     "spark.connect.grpc.binding.address": "127.0.0.1",
     "spark.driver.memory": "2g",
     # Tests run many tiny jobs, where the optimising compiler costs more than it saves.
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC",
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=1g -XX:+UseSerialGC",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.log.level": "ERROR",

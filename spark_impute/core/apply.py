@@ -59,18 +59,24 @@ def copied(table: Table, name: str, values: Mapping[Field, str]) -> Added:
 
 
 def compute(table: Table, fill: Fill, model: Any, inputs: Sequence[str], outputs: Outputs) -> list[str]:
-    """Runs a kernel over doubles, as one deterministic UDF, which keeps pushdown and pruning. Returns its outputs."""
+    """Runs a kernel over doubles, as one deterministic UDF, which keeps pushdown and pruning.
+
+    Returns its outputs.
+    """
     arrow = hasattr(F, "arrow_udf")  # Spark 4.1 and later
     function = server(fill, pack((model, outputs)), len(inputs), arrow)
     udf = getattr(F, "arrow_udf" if arrow else "pandas_udf")(function, T.ArrayType(T.DoubleType()))
     row = F.expr(array(inputs if arrow else (f"coalesce({sql}, {NAN})" for sql in inputs)))
-    # Bare, the call would be copied into every column that uses it, and planning would be quadratic in the width.
+    # Bare, the call would be copied into every column that uses it, and planning would be quadratic in the
+    # width.
     (name,) = table.attach(F.coalesce(udf(row), F.expr("CAST(array() AS ARRAY<DOUBLE>)")))
     return [f"get({name}, {index})" for index in range(len(outputs["columns"]))]
 
 
 def look_up(table: Table, rows: pa.Table, storages: Sequence[str], keys: Sequence[Field]) -> list[str]:
-    """Joins a table of distinct keys, then values, all in storage form, without a shuffle. Returns the values.
+    """Joins a table of distinct keys, then values, all in storage form, without a shuffle.
+
+    Returns the values.
 
     A null key matches a null key.
     """
@@ -93,7 +99,9 @@ def look_up(table: Table, rows: pa.Table, storages: Sequence[str], keys: Sequenc
 def project(
     table: Table, changed: Mapping[Field, str], added: Sequence[Added] = (), retyped: Sequence[Field] = ()
 ) -> DataFrame:
-    """The table's own columns, some `changed` to new SQL, and the `added` ones. Helper columns are left behind.
+    """The table's own columns, some `changed` to new SQL, and the `added` ones.
+
+    Helper columns are left behind.
 
     A changed column keeps its metadata, unless it is among the `retyped`.
     """

@@ -6,7 +6,7 @@ indicators, events and persistence happen here.
 
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, ClassVar, TypeVar, Unpack
 
@@ -75,10 +75,10 @@ class BaseImputerModel(ImputerParams, Persistent, Model):
         """Each input column with its output's name, or None for in place."""
         known, label = self._fitted("inputs"), self._fitted("label")
         names = self._inputs() or known
-        outputs = self._outputs() or [None] * len(names)
+        outputs: Sequence[str | None] = self._outputs() or [None for _ in names]
         learned = {table.find(name) for name in known}
         wanted = set(self.filledCols) - {label}
-        inputs = {}
+        inputs: dict[Field, str | None] = {}
         for name, output in zip(names, outputs, strict=True):
             needed = self._inputs() or name in wanted or (self.getAddIndicator() and name != label)
             if not table.has(name) and (name == label or not needed):

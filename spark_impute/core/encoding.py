@@ -16,7 +16,8 @@ from spark_impute.kernels.columns import Summary
 from spark_impute.kernels.serving import Outputs
 from spark_impute.kernels.tally import by_frequency, item
 
-#: Once levels must be pooled, those below this share of the rows go too: each would cost a feature and say nothing.
+#: Once levels must be pooled, those below this share of the rows go too: each would cost a feature and say
+#: nothing.
 _RARE = 0.002
 POOLED = "(other)"
 
@@ -30,7 +31,10 @@ class Pool(TypedDict):
 
 
 class Encoding(TypedDict):
-    """Values are in storage form. `levels` is empty for a number, and from most to least frequent otherwise."""
+    """Values are in storage form.
+
+    `levels` is empty for a number, and from most to least frequent otherwise.
+    """
 
     name: str
     levels: list[Any]
@@ -107,7 +111,9 @@ def encode(field: Field | None, encoding: Encoding) -> str:
 
 
 def _inward(bound: Any, toward: float) -> float:
-    """The bound as a double, moved inward if doubles are too coarse there, so that casting it cannot overflow."""
+    """The bound as a double, moved inward if doubles are too coarse there, so that
+    casting it cannot overflow.
+    """
     return (
         float(bound)
         if isinstance(bound, float) or not _coarse(bound)

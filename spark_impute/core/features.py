@@ -21,7 +21,8 @@ def feature_vector(table: Table, encodings: Sequence[Encoding], name: str) -> Co
 def vector_and_metadata(table: Table, encodings: Sequence[Encoding]) -> tuple[Column, dict[str, Any]]:
     """The vector, which refers to helper columns added to `table`, and ML metadata that names its features.
 
-    A missing number is NaN. A missing category is all zeros, and so is a new level unless there is a pool for it.
+    A missing number is NaN. A missing category is all zeros, and so is a new level unless there is a pool for
+    it.
     """
     fields = [table.column(encoding["name"], "the fitted model") for encoding in encodings]
     values = [encode(field, encoding) for field, encoding in zip(fields, encodings, strict=True)]

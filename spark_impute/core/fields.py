@@ -57,7 +57,10 @@ class Field:
         )
 
     def encode(self, sql: str) -> str:
-        """An expression of the column's type in storage form. A number keeps its own, so as to lose nothing."""
+        """An expression of the column's type in storage form.
+
+        A number keeps its own, so as to lose nothing.
+        """
         if self.own is self.codec or self.own.family == "number":
             return self.own.encode(sql)
         return self.codec.encode(f"CAST({sql} AS {self.codec.name})")
@@ -71,12 +74,15 @@ class Field:
         return self.decode(literal(stored, self.codec.storage))
 
     def store(self, value: Any, setting: str) -> Any:
-        """A value given by the user in `setting`, in storage form. It is an error if the column cannot hold it."""
+        """A value given by the user in `setting`, in storage form.
+
+        It is an error if the column cannot hold it.
+        """
         stored = self.codec.store(value)
         if stored is None:
             raise ImputeError(
-                f"{setting} gives {value!r} for column {self.name!r}, which its type, {self.codec.name}, cannot "
-                "hold. Give a value of that type, or cast the column."
+                f"{setting} gives {value!r} for column {self.name!r}, which its type, {self.codec.name}, "
+                "cannot hold. Give a value of that type, or cast the column."
             )
         return stored
 

@@ -14,7 +14,10 @@ from spark_impute.core.sql import array, literal
 
 @dataclass(frozen=True, eq=False)
 class Measure:
-    """A statistic of a column: mean, median, mode, min or max. With an `order`, of its values' ranks from 1."""
+    """A statistic of a column: mean, median, mode, min or max.
+
+    With an `order`, of its values' ranks from 1.
+    """
 
     field: Field
     statistic: str
@@ -67,9 +70,12 @@ def _keys(keys: Sequence[Field]) -> list[str]:
 def ranked(
     df: DataFrame, keys: Sequence[Field], measures: Sequence[Measure], weight: str | None
 ) -> DataFrame:
-    """Exact medians and modes: columns k0.. for the keys, then one per measure. All measures share the shuffles.
+    """Exact medians and modes: columns k0..
 
-    Each cell becomes a row (measure, value), where the value sits in the slot of its type and other slots are null.
+    for the keys, then one per measure. All measures share the shuffles.
+
+    Each cell becomes a row (measure, value), where the value sits in the slot of its type and other slots are
+    null.
     """
     types = [m.field.codec.name if m.collated else m.storage for m in measures]
     slots = {kind: f"v{number}" for number, kind in enumerate(dict.fromkeys(types))}
@@ -107,7 +113,9 @@ def by_group(
     weight: str | None,
     relative_error: float,
 ) -> DataFrame:
-    """The keys in storage form, then each measure's statistic: a mean as a double, any other in storage form."""
+    """The keys in storage form, then each measure's statistic: a mean as a double, any
+    other in storage form.
+    """
     group = [f"k{number}" for number in range(len(keys))]
     direct = {m: sql for m in measures if (sql := m.aggregate(weight, relative_error))}
     rest = [m for m in measures if m not in direct]

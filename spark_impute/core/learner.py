@@ -10,6 +10,7 @@ from spark_impute.core.base import BaseImputer
 from spark_impute.core.encoding import Encoding, categorical_encoding, numeric_encoding
 from spark_impute.core.errors import Event, ImputeError
 from spark_impute.core.features import vector_and_metadata
+from spark_impute.core.fields import Field
 from spark_impute.core.sql import array, quote, text
 from spark_impute.core.stages import in_order, is_opaque, origin, setting
 from spark_impute.core.table import Table
@@ -36,6 +37,7 @@ def needs_of(learner: Any, table: Table, label_col: str | None) -> Needs:
     wanted = setting(last, "labelCol")
     found = origin(earlier, wanted) if wanted else None
     present = [name for name in found.columns if table.find(name)] if found else []
+    label: Field | None
     if label_col:
         label = table.column(label_col, "labelCol")
     elif found and (len(present) != 1 or len(found.columns) != 1):
@@ -99,7 +101,10 @@ def plan_label(table: Table, needs: Needs) -> LabelPlan | None:
 
 
 def with_label(df: DataFrame, plan: LabelPlan | None) -> DataFrame:
-    """Adds the numeric label, if the rows have a label at all. A new class gets an index that is never predicted."""
+    """Adds the numeric label, if the rows have a label at all.
+
+    A new class gets an index that is never predicted.
+    """
     table = Table(df) if plan else None
     label = table.find(plan["source"]) if table and plan else None
     if table is None or plan is None or label is None:
@@ -137,8 +142,8 @@ def plan_features(imputed: DataFrame, name: str, skipped: set[str]) -> tuple[Fea
     for field, summary in summaries.items():
         if field not in coded and summary["gaps"]:
             raise ImputeError(
-                f"Column {field.name!r} still has {summary['gaps']:,} missing or infinite values after the imputer, "
-                "so it cannot be a feature. Have the imputer fill it, or drop it."
+                f"Column {field.name!r} still has {summary['gaps']:,} missing or infinite values after "
+                "the imputer, so it cannot be a feature. Have the imputer fill it, or drop it."
             )
         encoding = (
             categorical_encoding(field, summary, MAX_LEVELS)

@@ -1,4 +1,6 @@
-"""Declaring Params once: a Param that knows its name, converters that check, and a base that reads the constructor."""
+"""Declaring Params once: a Param that knows its name, converters that check, and a base
+that reads the constructor.
+"""
 
 import inspect
 import math

@@ -35,7 +35,9 @@ class Savable(Protocol):
 
 
 class Persistent(Params, MLReadable, MLWritable):
-    """A stage that saves its Params and `_saved`: plain data, in which other stages and `Savable`s may stand."""
+    """A stage that saves its Params and `_saved`: plain data, in which other stages and
+    `Savable`s may stand.
+    """
 
     _saved: Any = None
 
@@ -179,7 +181,8 @@ class _Reader(MLReader[Any]):
         cls = None if version is None else _find_class(metadata["class"])
         if cls is None or not issubclass(cls, self.expected):
             raise ImputeError(
-                f"{path} holds a {metadata['class']}, not a {self.expected.__name__}. Load it with that class."
+                f"{path} holds a {metadata['class']}, not a {self.expected.__name__}. Load it with that "
+                "class."
             )
         buffers = self._buffers(path, metadata)
 

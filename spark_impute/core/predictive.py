@@ -1,6 +1,7 @@
 """The base of imputers that predict a gap from the rest of its row, with a kernel on a matrix of doubles.
 
-A subclass's `fit_survey` turns a `Survey` into plain data, and its model's `kernel` fills rows from that data.
+A subclass's `fit_survey` turns a `Survey` into plain data, and its model's `kernel` fills rows from that
+data.
 """
 
 from collections.abc import Mapping, Sequence

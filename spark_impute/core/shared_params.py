@@ -36,7 +36,8 @@ class ColumnParams(Configurable):
     inputCols = NamedParam("Columns to work on: literal names, else paths to struct fields.", p.names)
     inputCol = NamedParam("One column to work on.", p.string)
     missingValues = NamedParam(
-        "Values that mean missing besides null and NaN: a list for all columns, or a dict of lists by column.",
+        "Values that mean missing besides null and NaN: a list for all columns, or a dict of lists by "
+        "column.",
         p.for_all_or_by_column(p.list_of(p.anything, "a list of values")),
     )
     missingValue = NamedParam("One value that means missing besides null and NaN.", p.anything)

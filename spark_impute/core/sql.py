@@ -1,6 +1,7 @@
 """SQL text in which names and values stay what they are.
 
-Expressions are built as text because a projection of text is one call to the JVM, and stays flat over Spark Connect.
+Expressions are built as text because a projection of text is one call to the JVM, and stays flat over Spark
+Connect.
 """
 
 import math

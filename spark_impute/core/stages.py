@@ -74,7 +74,9 @@ def origin(stages: list[Any], column: str) -> Origin:
 
 
 def _sources(stage: Any, column: str) -> list[str] | None:
-    """The columns from which `stage` makes `column`: None if it does not make it, empty if it is not known how."""
+    """The columns from which `stage` makes `column`: None if it does not make it, empty
+    if it is not known how.
+    """
     if formula := setting(stage, "formula"):
         response = formula.partition("~")[0].strip().strip("`")
         if column == setting(stage, "labelCol") and response:

@@ -83,8 +83,8 @@ def _medians(
 ) -> dict[Field, Any]:
     """Lower medians within a share `tolerance` of the ranks.
 
-    Where a tally is too coarse, it still brackets the median. The next scan tallies only what lies inside, about a
-    thousandth of the values.
+    Where a tally is too coarse, it still brackets the median. The next scan tallies only what lies inside,
+    about a thousandth of the values.
     """
     values: dict[Field, Any] = {}
     brackets: dict[Measure, tuple[Any, Any]] = {}

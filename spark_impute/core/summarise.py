@@ -1,4 +1,6 @@
-"""Summarising: one scan that folds Arrow batches into a mergeable summary per partition, merged in two levels."""
+"""Summarising: one scan that folds Arrow batches into a mergeable summary per partition,
+merged in two levels.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -33,8 +35,8 @@ def summarise(
 ) -> S | None:
     """The summary of all rows of `df`, or None if there is no row.
 
-    `columns` are (SQL, storage type) pairs. `fold` summarises a chunk of rows and `merge` joins summaries, always
-    in the same order. Both live in `kernels`, and `args` and the summaries are plain data.
+    `columns` are (SQL, storage type) pairs. `fold` summarises a chunk of rows and `merge` joins summaries,
+    always in the same order. Both live in `kernels`, and `args` and the summaries are plain data.
     """
     # Spark writes one array per row to Arrow in about half the time that it takes for as many columns.
     by_type: dict[str, list[int]] = {}

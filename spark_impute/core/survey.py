@@ -1,4 +1,6 @@
-"""The first scan of a model-based imputer: which columns are usable, how to encode them, and a bounded sample."""
+"""The first scan of a model-based imputer: which columns are usable, how to encode them,
+and a bounded sample.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -40,7 +42,8 @@ class Survey:
     spread: np.ndarray
     #: (targets, predictors): each target is in one group, and is predicted from the group's other predictors.
     groups: list[tuple[list[int], list[int]]]
-    #: By column whose last level is a pool of rare ones: how often a fill from that pool is right, when it is rare.
+    #: By column whose last level is a pool of rare ones: how often a fill from that pool is right, when it is
+    #: rare.
     pooled: dict[int, float]
     sample: np.ndarray
     weights: np.ndarray | None  # the weight that each sampled row stands for; None if all are 1
@@ -65,7 +68,10 @@ class Survey:
 
 
 def choose_predictors(training: Training, use_label: bool) -> dict[Field, Sequence[Field]]:
-    """By target, the columns to predict it from, as the Param `predictorCols` says. A target may be in its own."""
+    """By target, the columns to predict it from, as the Param `predictorCols` says.
+
+    A target may be in its own.
+    """
     usable = set(training.features) | ({training.label} if use_label else set())
     default = [field for field in training.table.columns if field in usable]
 
@@ -152,8 +158,8 @@ def _encoding(
     encoding = categorical_encoding(field, summary, max_categories)
     if encoding["pool"]:
         message = (
-            f"Column {field.name!r} has more than {max_categories} levels; all but its {len(encoding['levels'])} "
-            "most frequent are pooled. Raise maxCategories to keep more."
+            f"Column {field.name!r} has more than {max_categories} levels; all but its "
+            f"{len(encoding['levels'])} most frequent are pooled. Raise maxCategories to keep more."
         )
         training.note(field.name, "pooled", message)
     return encoding

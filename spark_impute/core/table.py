@@ -25,9 +25,9 @@ class Table:
     """The scalar columns of a frame.
 
     `df` is the frame that the columns' SQL refers to. A column whose name is repeated, or would be read as a
-    `${variable}`, has a temporary name there; `apply.project` gives it back. `missing_values` is a list for all
-    columns, each value applying where the type can hold it, or a dict of lists by column. The Vector columns whose
-    lengths are in `vectors` are opened: each position is a column, named as in `features[0]`.
+    `${variable}`, has a temporary name there; `apply.project` gives it back. `missing_values` is a list for
+    all columns, each value applying where the type can hold it, or a dict of lists by column. The Vector
+    columns whose lengths are in `vectors` are opened: each position is a column, named as in `features[0]`.
     """
 
     def __init__(
@@ -138,7 +138,10 @@ class Table:
         return self.adopt(replace(field, **changes))
 
     def adopt(self, field: Field, name: str | None = None) -> Field:
-        """Replaces a column by `field`. With `name`, which may differ in case, that becomes the field's name."""
+        """Replaces a column by `field`.
+
+        With `name`, which may differ in case, that becomes the field's name.
+        """
         if name is not None and name != field.name:
             del self._fields[field.name]
             self._by_path = {path: name if old == field.name else old for path, old in self._by_path.items()}

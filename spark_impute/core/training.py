@@ -104,7 +104,8 @@ class Training:
         if high is not None and not (math.isfinite(high) and low >= 0):
             bad = "null or NaN" if math.isnan(high) else high if math.isinf(high) else low
             raise ImputeError(
-                f"weightCol {name!r} holds {bad}; weights must be finite and not negative. Fix or drop those rows."
+                f"weightCol {name!r} holds {bad}; weights must be finite and not negative. Fix or drop "
+                "those rows."
             )
         self.df = self.df.where(f"{weight} > 0")
         # Weights that sum to 1 must not pass for one row. A power of two changes no tie.
@@ -136,7 +137,10 @@ class Training:
     def restrict(self, families: Sequence[str]) -> None:
         """Leaves out the targets of other families of types. It is an error if one was named."""
         for field in [field for field in self.targets if field.codec.family not in families]:
-            message = f"{type(self.params).__name__} cannot fill column {field.name!r}, which is {field.codec.name}."
+            message = (
+                f"{type(self.params).__name__} cannot fill column {field.name!r}, which is "
+                f"{field.codec.name}."
+            )
             if field.name in self.named:
                 raise ImputeError(f"{message} Remove it from inputCols.")
             self.leave_out(field, "unsupported", message, has_gaps=False)

@@ -1,4 +1,5 @@
-"""The scalar types that can be filled, each with a plain *storage* form in which its values are summarised and kept.
+"""The scalar types that can be filled, each with a plain *storage* form in which its
+values are summarised and kept.
 
 Dates are days and timestamps are microseconds, so that no time zone or Python conversion touches them.
 """
@@ -9,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import lru_cache
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Literal
 
 from pyspark.sql import types as T
@@ -33,7 +34,9 @@ def _same(value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Codec:
-    """How one Spark type maps to its storage form: `double`, `bigint`, `decimal(p,s)`, `string` or `binary`."""
+    """How one Spark type maps to its storage form: `double`, `bigint`, `decimal(p,s)`,
+    `string` or `binary`.
+    """
 
     name: str  # the type, in SQL
     family: Literal["number", "time", "boolean", "text", "binary"]
@@ -121,7 +124,13 @@ def _number(value: Any) -> Any:
         raise TypeError
     if isinstance(value, float) and abs(value) < 2**53:
         return Decimal(repr(float(value)))
-    return value if isinstance(value, Decimal | float) else int(value) if value % 1 == 0 else float(value)
+    return (
+        value
+        if isinstance(value, Decimal | float)
+        else int(value)
+        if isinstance(value, Integral)
+        else float(value)
+    )
 
 
 def _of(*kinds: type) -> Callable[[Any], Any]:
@@ -186,7 +195,7 @@ def _time_codec(data_type: T.DataType, name: str) -> Codec | None:
 def codec_of(data_type: T.DataType) -> Codec | None:
     """The codec of a scalar type; None for a type that cannot be filled."""
     name, double = data_type.simpleString(), "CAST({} AS DOUBLE)"
-    bits = {T.ByteType: 7, T.ShortType: 15, T.IntegerType: 31, T.LongType: 63}.get(type(data_type))
+    bits = {"tinyint": 7, "smallint": 15, "int": 31, "bigint": 63}.get(name)
     if bits:
         storage, encode = ("bigint", "{}") if bits == 63 else ("double", double)
         return Codec(name, "number", storage, encode, "{}", _number, int, -(2**bits), 2**bits - 1, 0)

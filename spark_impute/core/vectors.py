@@ -62,7 +62,10 @@ def vector_sizes(df: DataFrame) -> dict[str, int]:
 
 
 def checked_values(field: T.StructField, alias: str, size: int) -> Column:
-    """The vector as an array. Another length is an error: now if the metadata shows it, else when the job runs."""
+    """The vector as an array.
+
+    Another length is an error: now if the metadata shows it, else when the job runs.
+    """
     message = (
         f"The vectors in column {field.name!r} must all have the length {size}. Assemble them as in training."
     )
@@ -73,7 +76,10 @@ def checked_values(field: T.StructField, alias: str, size: int) -> Column:
 
 
 def close(vector: Vector, values: Mapping[Field, str]) -> Column:
-    """The vector with new values at some positions. One without a gap there stays as it is, sparse or dense."""
+    """The vector with new values at some positions.
+
+    One without a gap there stays as it is, sparse or dense.
+    """
     changes = {int(field.path[1]): sql for field, sql in values.items()}
     items = (f"coalesce({changes.get(i, f'get({vector.values}, {i})')}, {NAN})" for i in range(vector.size))
     rebuilt = array_to_vector(F.expr(array(items)))

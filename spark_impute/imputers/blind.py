@@ -32,7 +32,10 @@ class BlindImputer:
         self._refuse_leaks()
 
     def _label_sentinels(self, table: Table) -> dict[str, Any]:
-        """Sentinels given for the label by name. A list for all columns is not meant for it: 0 may be a class."""
+        """Sentinels given for the label by name.
+
+        A list for all columns is not meant for it: 0 may be a class.
+        """
         label = table.find(self.needs.label or "")
         given = [
             values for stage in self.stages if isinstance(values := setting(stage, "missingValues"), Mapping)
@@ -71,18 +74,18 @@ class BlindImputer:
             kind = type(stage).__name__
             if getattr(stage, "_stacks_rows", False):
                 raise ImputeError(
-                    f"{kind} cannot go inside an ImputePipeline: it repeats each row, and imputes from the outcome, "
-                    "which would leak into predictions. Use its model's pool() for inference."
+                    f"{kind} cannot go inside an ImputePipeline: it repeats each row, and imputes from "
+                    "the outcome, which would leak into predictions. Use its model's pool() for inference."
                 )
             if setting(stage, "useLabel"):
                 raise ImputeError(
-                    f"{kind} has useLabel=True, so the label would leak into the features. Unset it inside an "
-                    "ImputePipeline."
+                    f"{kind} has useLabel=True, so the label would leak into the features. Unset it "
+                    "inside an ImputePipeline."
                 )
             for name in filter(self._is_reserved, [*listed(stage, "inputCol"), *listed(stage, "groupCol")]):
                 raise ImputeError(
-                    f"{kind} names column {name!r}, which is the learner's label or weight and is kept from the "
-                    "imputer. Remove it there; missingLabel='impute' fills labels."
+                    f"{kind} names column {name!r}, which is the learner's label or weight and is kept "
+                    "from the imputer. Remove it there; missingLabel='impute' fills labels."
                 )
 
     def labelled_rows(self, policy: str) -> DataFrame:
@@ -92,8 +95,8 @@ class BlindImputer:
             return project(table, {})
         if policy == "error":
             raise ImputeError(
-                f"{self.unlabelled:,} training rows have no label in column {label.name!r}. Remove them, or set "
-                "missingLabel to 'drop' or 'impute'."
+                f"{self.unlabelled:,} training rows have no label in column {label.name!r}. Remove them, "
+                "or set missingLabel to 'drop' or 'impute'."
             )
         if policy == "drop":
             table.df = table.df.where(f"NOT {label.missing}")
@@ -146,7 +149,9 @@ class BlindImputer:
         return imputer.fit(_without(rows, (n for n in self.reserved if self.table.find(n) not in weights)))
 
     def not_features(self) -> set[str]:
-        """The reserved columns, the imputer's ids and weights, and columns whose filled values went elsewhere."""
+        """The reserved columns, the imputer's ids and weights, and columns whose filled
+        values went elsewhere.
+        """
         names = list(self.reserved)
         for stage in self.stages:
             names += [

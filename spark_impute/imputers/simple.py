@@ -163,7 +163,10 @@ def _learn_groups(
     for measure, column in zip(measures, rows.columns[len(keys) :], strict=True):
         if column.null_count:
             name = measure.field.name
-            message = f"Column {name!r} has no observed value in {column.null_count} groups; they get the overall one."
+            message = (
+                f"Column {name!r} has no observed value in {column.null_count} groups; they get the "
+                "overall one."
+            )
             training.note(name, "fallback", message)
     storages = ["double" if measure.statistic == "mean" else measure.storage for measure in measures]
     return {

@@ -16,8 +16,8 @@ _strategy = p.one_of("auto", "mean", "median", "mode", "min", "max", "constant")
 
 class SimpleParams(ImputerParams):
     strategy = NamedParam(
-        "auto (mean for numbers, median for dates and times, mode for the rest), mean, median, mode, min, max or "
-        "constant.",
+        "auto (mean for numbers, median for dates and times, mode for the rest), mean, median, mode, "
+        "min, max or constant.",
         _strategy,
     )
     strategies = NamedParam("Strategies by column, which override strategy.", p.by_column(_strategy))
@@ -70,8 +70,8 @@ def plan(training: Training, strategy: str) -> tuple[list[Measure], dict[Field, 
     for field in own | given:
         if field not in targets:
             raise ImputeError(
-                f"Column {field.name!r} has a strategy or a fill value, but is not among the columns to fill. "
-                "Name it in inputCols, or remove its entry."
+                f"Column {field.name!r} has a strategy or a fill value, but is not among the columns to "
+                "fill. Name it in inputCols, or remove its entry."
             )
         training.named.add(field.name)
     training.declared.update(field.name for field in orders)
@@ -108,10 +108,12 @@ def _statistic(training: Training, field: Field, strategy: str, ordered: bool, s
     if strategy == "auto":
         return "mode" if categorical else "median" if field.codec.family == "time" else "mean"
     no_mean = strategy == "mean" and categorical
-    if no_mean and (field.name in training.named or not some_numbers):
+    # Spark's Imputer takes a number that only its metadata calls nominal, so that one is never refused.
+    refusable = not field.codec.continuous or field.name in training.declared
+    if no_mean and refusable and (field.name in training.named or not some_numbers):
         raise ImputeError(
-            f"Column {field.name!r} is categorical ({field.codec.name}), so it has no mean. Use strategy 'auto' or "
-            "'mode' for it."
+            f"Column {field.name!r} is categorical ({field.codec.name}), so it has no mean. Use strategy "
+            "'auto' or 'mode' for it."
         )
     if no_mean or (strategy == "median" and field.codec.family in ("text", "binary") and not ordered):
         training.note(

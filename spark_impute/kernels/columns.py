@@ -1,4 +1,6 @@
-"""One mergeable summary per column: how much is observed and, on request, moments, range, ranks and frequencies."""
+"""One mergeable summary per column: how much is observed and, on request, moments, range,
+ranks and frequencies.
+"""
 
 from __future__ import annotations
 

@@ -64,8 +64,9 @@ def design_of(levels: Sequence[int], center: np.ndarray, spread: np.ndarray) -> 
 def prior_for(levels: Sequence[int], ridge: float | None) -> Prior:
     """A plain ridge, or with None one that adapts to the table.
 
-    The adaptive penalty of a feature is proportional to what the others cannot explain of it. Noisy regressions on
-    few rows shrink, exact relations stay exact, and the penalty fades as rows outnumber features.
+    The adaptive penalty of a feature is proportional to what the others cannot explain of it. Noisy
+    regressions on few rows shrink, exact relations stay exact, and the penalty fades as rows outnumber
+    features.
     """
     indicator = np.asarray(levels)[owners(levels)] > 0
     if ridge is not None:
@@ -182,8 +183,8 @@ class Solver:
     def refine(self, triangle: np.ndarray, full_pass: FullPass, tol: float) -> tuple[np.ndarray, float, bool]:
         """One pass over all rows, then the steps that would follow it, as the sample predicts them.
 
-        Returns the model and an estimate of its distance from the limit. Only the predicted steps carry sampling
-        error, so that is their length times the sample's relative error.
+        Returns the model and an estimate of its distance from the limit. Only the predicted steps carry
+        sampling error, so that is their length times the sample's relative error.
         """
         mean, precisions = prepare(triangle, self.layout)
         full = full_pass(self.layout, mean, precisions)

@@ -55,8 +55,8 @@ def _closeness(mean: np.ndarray, precision: np.ndarray) -> np.ndarray:
 def level_scores(model: Predictor, gaps: Gaps, column: int, first: int) -> tuple[np.ndarray, np.ndarray]:
     """Which of the rows lack a category, and its levels' log probabilities, up to a constant per row.
 
-    The model regresses the observed features on the indicators, which start at feature `first`. Bayes' rule with
-    the levels' true shares in place of their normal density makes that a linear discriminant analysis.
+    The model regresses the observed features on the indicators, which start at feature `first`. Bayes' rule
+    with the levels' true shares in place of their normal density makes that a linear discriminant analysis.
     """
     width = model["design"]["levels"][column] - 1
     lacking, start = np.nonzero(gaps.patterns == first)
@@ -107,7 +107,10 @@ Groups = Sequence[tuple[list[int], list[int]]]
 def grouped_predictors(
     design: Design, gaussian: Gaussian, groups: Groups, pooled: dict[int, float]
 ) -> list[Group]:
-    """One model per (targets, predictors). A pool of rare levels is discounted by the accuracy in `pooled`."""
+    """One model per (targets, predictors).
+
+    A pool of rare levels is discounted by the accuracy in `pooled`.
+    """
     result: list[Group] = []
     for targets, predictors in groups:
         columns = np.union1d(targets, predictors).astype(int)
@@ -136,7 +139,8 @@ def fill_by_group(table: np.ndarray, groups: list[Group]) -> np.ndarray:
 def regressions(
     design: Design, gaussian: Gaussian, groups: Groups, pooled: object = None
 ) -> Iterator[tuple[int, np.ndarray, np.ndarray, float]]:
-    """For each target: its predictors' features, rows of (intercept, slopes) in the columns' units, and R squared.
+    """For each target: its predictors' features, rows of (intercept, slopes) in the
+    columns' units, and R squared.
 
     A number has one row. A category has one per level, for that level's indicator.
     """

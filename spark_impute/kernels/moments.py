@@ -1,13 +1,13 @@
 """The two steps of EM for a joint normal model: expected moments from rows, and regressions from moments.
 
-Features are ordered from the most to the least observed, and cut into *tiers* where the observed share halves. A
-row counts in a tier only if it has an observed value in that tier or a later one. The likelihood is unchanged,
-but a column seen in one row of a thousand is regressed on those rows instead of on 999 guesses, and converges as
-fast as any other.
+Features are ordered from the most to the least observed, and cut into *tiers* where the observed share
+halves. A row counts in a tier only if it has an observed value in that tier or a later one. The likelihood is
+unchanged, but a column seen in one row of a thousand is regressed on those rows instead of on 999 guesses,
+and converges as fast as any other.
 
-A model in progress is a lower triangle over (1, features). Row j holds minus the coefficients of feature j on the
-ones before it, and the logarithm of its residual variance on the diagonal. Any such triangle is a valid model,
-so steps can be extrapolated freely.
+A model in progress is a lower triangle over (1, features). Row j holds minus the coefficients of feature j on
+the ones before it, and the logarithm of its residual variance on the diagonal. Any such triangle is a valid
+model, so steps can be extrapolated freely.
 """
 
 from __future__ import annotations

@@ -1,7 +1,8 @@
-"""Plain data as JSON plus raw buffers: the form in which it is saved, and in which it travels to and from executors.
+"""Plain data as JSON plus raw buffers: the form in which it is saved, and in which it
+travels to and from executors.
 
-Unlike a pickle, this runs no code and reads the same under any version of numpy. What JSON cannot say is an object
-with one key that starts with `$`.
+Unlike a pickle, this runs no code and reads the same under any version of numpy. What JSON cannot say is an
+object with one key that starts with `$`.
 """
 
 from __future__ import annotations
@@ -32,7 +33,10 @@ def _refuse(value: Any) -> Any:
 
 
 def flatten(tree: Any, buffers: list[bytes], other: Callable[[Any], Any] = _refuse) -> Any:
-    """The JSON form of `tree`. Bulk data is appended to `buffers`; `other` gives the form of any other object."""
+    """The JSON form of `tree`.
+
+    Bulk data is appended to `buffers`; `other` gives the form of any other object.
+    """
 
     def stow(data: bytes) -> int:
         buffers.append(data)

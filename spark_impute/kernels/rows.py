@@ -15,7 +15,8 @@ _CHUNK_BYTES = 16_000_000
 _CHUNK_ROWS = 8_000
 _FAN_IN = 8
 
-#: A column's values: doubles as a numpy vector with NaN for gaps, any other type as an Arrow array with nulls.
+#: A column's values: doubles as a numpy vector with NaN for gaps, any other type as an Arrow array with
+#: nulls.
 Values = Any
 Merge = Callable[[list[Any], Any], Any]
 
@@ -90,7 +91,10 @@ def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]
 
 
 def merge_all(summaries: Iterable[Any], merge: Merge, args: Any) -> Any:
-    """Merges in a balanced tree, so that few summaries are held and none is merged often. None if there is none."""
+    """Merges in a balanced tree, so that few summaries are held and none is merged often.
+
+    None if there is none.
+    """
     levels: list[list[Any]] = [[]]
     for summary in summaries:
         levels[0].append(summary)

@@ -1,7 +1,8 @@
 """A bounded, mergeable uniform sample, topped up with rows in which a rarely observed column has a value.
 
-Every row gets a random key. The sample holds the rows whose key is under a cut, and each column has a cut of its
-own, never lower, for the rows where it is observed. A row's chance of being in is the highest cut that applies.
+Every row gets a random key. The sample holds the rows whose key is under a cut, and each column has a cut of
+its own, never lower, for the rows where it is observed. A row's chance of being in is the highest cut that
+applies.
 """
 
 from __future__ import annotations

@@ -32,7 +32,10 @@ def concat(parts: list[Values]) -> Values:
 
 
 def tally(values: Values, weights: np.ndarray | None, error: float = 0.0, *, ordered: bool = False) -> Tally:
-    """The exact tally of values that have no gap. `ordered` says that unweighted numbers are sorted already."""
+    """The exact tally of values that have no gap.
+
+    `ordered` says that unweighted numbers are sorted already.
+    """
     if isinstance(values, np.ndarray):
         if weights is None:
             values = values if ordered else np.sort(values)

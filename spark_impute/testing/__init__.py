@@ -22,9 +22,9 @@ def check_imputer(
 ) -> None:
     """Raises an AssertionError that names each rule of the contract that an imputer breaks.
 
-    `imputer` is an estimator whose columns are not set, or a function that makes one for a frame. With `reshapes`
-    it may add columns and change types. `skip` names checks in `CHECKS`. Small files go to `folder`, which Spark
-    must be able to write; by default a local temporary one.
+    `imputer` is an estimator whose columns are not set, or a function that makes one for a frame. With
+    `reshapes` it may add columns and change types. `skip` names checks in `CHECKS`. Small files go to
+    `folder`, which Spark must be able to write; by default a local temporary one.
     """
     unknown = set(skip) - CHECKS.keys()
     if unknown:

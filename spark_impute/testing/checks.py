@@ -61,13 +61,16 @@ def _require_error(action: Callable[[], object], mention: str) -> None:
 
 
 class Subject:
-    """An imputer under test, with one fit that most checks share. Any draws are made a function of the row."""
+    """An imputer under test, with one fit that most checks share.
+
+    Any draws are made a function of the row.
+    """
 
     def __init__(self, imputer: Any, tables: Tables, *, reshapes: bool = False) -> None:
         self._imputer, self.tables, self.reshapes = imputer, tables, reshapes
 
     def imputer(self, df: DataFrame, **params: Any) -> Any:
-        imputer = self._imputer if isinstance(self._imputer, Estimator) else self._imputer(df)
+        imputer: Any = self._imputer if isinstance(self._imputer, Estimator) else self._imputer(df)
         drawing = [stage for stage in nested(imputer) if stage.hasParam("deterministic")]
         return imputer.copy({stage.getParam("deterministic"): True for stage in drawing}).setParams(**params)
 
@@ -168,7 +171,7 @@ def models_are_saved_and_loaded(subject: Subject) -> None:
     path, model = subject.tables.new_path(), subject.model
     PipelineModel([model]).save(path)
     PipelineModel.load(path).write().overwrite().save(path)
-    loaded = PipelineModel.load(path).stages[0]
+    loaded: Any = PipelineModel.load(path).stages[0]
     _require(type(loaded) is type(model) and loaded.uid == model.uid, f"{model} came back as {loaded}")
     _require(loaded.events == model.events, "the events were lost")
     _require_same(_cells(loaded.transform(subject.tables.score)), subject.output, "the loaded model differs")

@@ -99,7 +99,9 @@ class Tables:
 
     @cached_property
     def extremes(self) -> DataFrame:
-        """Constant and collinear columns, scales far apart, a mean far above the spread, and a sentinel, -999."""
+        """Constant and collinear columns, scales far apart, a mean far above the spread,
+        and a sentinel, -999.
+        """
         rows = [[5.0, x, 2.0 * x, x * 1e-9, x * 1e12, 1e9 + x / 100] for x in map(float, range(1, 31))]
         for n in range(12):
             rows[2 * n + 1][n % 6] = -999.0 if n < 6 else math.nan

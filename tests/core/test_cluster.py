@@ -26,7 +26,8 @@ from spark_impute import ChainedImputer, SimpleImputer
 builder = SparkSession.builder.master("local-cluster[2,1,2048]").config("spark.ui.enabled", "false")
 spark = builder.config("spark.driver.host", "127.0.0.1").getOrCreate()
 found = spark.sparkContext.parallelize([0], 1).map(lambda _: bool(importlib.util.find_spec("spark_impute")))
-df = spark.range(50_000, numPartitions=4).selectExpr("id AS x", "IF(id % 10 = 3, NULL, 2 * id) AS y", "string(id % 2) AS g")
+df = spark.range(50_000, numPartitions=4)
+df = df.selectExpr("id AS x", "IF(id % 10 = 3, NULL, 2 * id) AS y", "string(id % 2) AS g")
 chained = ChainedImputer().fit(df).transform(df)
 grouped = SimpleImputer(strategy="max", groupCols=["g"]).fit(df).transform(df)
 tuned = CrossValidatorModel.load(sys.argv[1])
@@ -52,9 +53,8 @@ def test_workers_need_no_package_and_a_new_process_loads_a_tuned_model(spark, tm
     ).fit(rows)
     tuned.save(str(tmp_path / "tuned"))
     python = tmp_path / "python"  # -S hides an editable install, and keeps the libraries
-    python.write_text(
-        f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH:{sysconfig.get_path("purelib")}" exec "{sys.executable}" -S "$@"\n'
-    )
+    libraries = sysconfig.get_path("purelib")
+    python.write_text(f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH:{libraries}" exec "{sys.executable}" -S "$@"\n')
     python.chmod(0o755)
     home = tmp_path / "spark"  # workers write below SPARK_HOME
     home.mkdir()

@@ -56,6 +56,17 @@ def test_month_intervals(spark):
     assert column(fill(df).selectExpr("CAST(span AS INT) AS months"), "months") == [13, 14, 19, 14]
 
 
+def test_times_of_day(spark):
+    if not hasattr(pyspark.sql.types, "TimeType"):
+        pytest.skip("the time type needs Spark 4.1")
+    with settings(spark, {"spark.sql.timeType.enabled": "true"}):
+        df = spark.sql(
+            "SELECT * FROM VALUES (TIME'01:00:00'), (TIME'13:00:00.000001'), (TIME'14:00:00'), (NULL) "
+            "AS t(at)"
+        )
+        assert column(fill(df), "at")[-1] == dt.time(13, 0, 0, 1)
+
+
 def test_collations_decide_modes_and_groups(spark):
     if spark.version < "4":
         pytest.skip("collations need Spark 4")
@@ -210,6 +221,7 @@ def test_codes_labels_and_mixed_tables(spark):
     model = SimpleImputer(strategy="mean", categoricalCols=["code"]).fit(df)
     assert model.fillValues == {"code": 1, "nominal": 1, "x": 3, "s": "a"}
     assert kinds(model) == {(name, "fallback") for name in ("code", "nominal", "s")}
+    assert SimpleImputer(strategy="mean", inputCol="nominal").fit(df).fillValues == {"nominal": 1}
     with_label = SimpleImputer(imputeLabel=True).fit(df)
     assert column(with_label.transform(df), "label") == [1, 3, 2]
     assert with_label.transform(df.drop("label")).count() == 3
