@@ -30,8 +30,8 @@ def plot_imputed(
 ) -> "Figure":
     """Compares, for each column of `df`, the observed values with those that a fitted imputer fills in.
 
-    `kind` is `hist` or `box`; categories are always drawn as bars. Without `cols`, the 12 columns with the most
-    fills are drawn.
+    `kind` is `hist` or `box`; categories are always drawn as bars. Without `cols`, the 12 columns with the
+    most fills are drawn.
     """
     if kind not in ("hist", "box"):
         raise ImputeError(f"kind is {kind!r}; give hist or box.")
@@ -128,8 +128,11 @@ def _boxes(axes: "Axes", field: Field, pair: list[Summary]) -> None:
         box: dict[str, Any] = dict(
             zip(["whislo", "q1", "med", "q3", "whishi"], marks, strict=True), label=name
         )
-        look = {"boxprops": {"facecolor": colour, "alpha": 0.55}, "medianprops": {"color": "black"}}
-        axes.bxp([box], [place], 0.5, patch_artist=True, showfliers=False, **look)  # type: ignore[arg-type]
+        look: dict[str, Any] = {
+            "boxprops": {"facecolor": colour, "alpha": 0.55},
+            "medianprops": {"color": "black"},
+        }
+        axes.bxp([box], [place], widths=0.5, patch_artist=True, showfliers=False, **look)
     _label_times(axes.yaxis, field)
 
 

@@ -75,9 +75,9 @@ class Profile:
         )
 
     def most_correlated(self, limit: int) -> list[str]:
-        """The columns whose gaps correlate most with another's, from the most gaps to the fewest."""
-        strength = (self.correlations.abs() - np.eye(len(self.correlations))).max()
-        chosen = set(strength.sort_values(ascending=False, kind="stable").index[:limit])
+        """The columns of the strongest pairs, from the most gaps to the fewest."""
+        members = self.strongest_pairs(limit * limit)[["first", "second"]].to_numpy().ravel()
+        chosen = set(pd.unique(members)[:limit])
         return [name for name in self.worst_columns().index if name in chosen]
 
     def pattern_grid(self, names: list[str], limit: int) -> tuple[list[str], np.ndarray]:

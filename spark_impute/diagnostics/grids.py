@@ -45,24 +45,24 @@ class Grid:
         x, y = self.left + column * self.width, self.top + row * self.height
         title = f"<title>{escape(hint)}</title>" if hint else ""
         self.parts.append(
-            f'<rect x="{x}" y="{y:g}" width="{self.width - 2}" height="{rows * self.height:g}" fill="{colour}" '
-            f'fill-opacity="{strength:.2g}">{title}</rect>'
+            f'<rect x="{x}" y="{y:g}" width="{self.width - 2}" height="{rows * self.height:g}" '
+            f'fill="{colour}" fill-opacity="{strength:.2g}">{title}</rect>'
         )
 
     def svg(self, rows: int, description: str) -> str:
         width, height = self.left + self.columns * self.width + self.right, self.top + rows * self.height + 8
         return (
-            f'<div class="scroll"><svg role="img" aria-label="{description}" width="{width}" height="{height:g}" '
-            f'shape-rendering="crispEdges">{"".join(self.parts)}</svg></div>'
+            f'<div class="scroll"><svg role="img" aria-label="{description}" width="{width}" '
+            f'height="{height:g}" shape-rendering="crispEdges">{"".join(self.parts)}</svg></div>'
         )
 
 
 def matrix(names: Sequence[str], missing: np.ndarray) -> str:
     """One stripe per column, marked where a row has a gap."""
-    grid = Grid(names, [" " * 8], min(300 // len(missing), 14), 110)
-    grid.side(4 / grid.height, "first row")
+    grid = Grid(names, [" " * 5], min(300 // len(missing), 14), 170)
+    grid.side(4 / grid.height, "start")
     if len(missing) > 2:
-        grid.side(len(missing) - 1 - 4 / grid.height, "last row")
+        grid.side(len(missing) - 1 - 4 / grid.height, "end")
     for j, column in enumerate(missing.T):
         grid.cell(0, j, OBSERVED, len(missing))
         for start, end in np.flatnonzero(np.diff(column, prepend=False, append=False)).reshape(-1, 2):
@@ -86,5 +86,5 @@ def heat(
         if roomy and hints is not None:
             x, y = grid.left + (j + 0.5) * grid.width - 1, grid.top + (i + 0.5) * grid.height + 3
             light = '" style="fill:#fff' if abs(value) > 0.8 else ""
-            grid.parts.append(_text(x, y, hints[i, j], f'" text-anchor="middle{light}'))
+            grid.parts.append(_text(x, y, str(hints[i, j]), f'" text-anchor="middle{light}'))
     return grid.svg(len(values), what)

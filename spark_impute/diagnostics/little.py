@@ -31,6 +31,8 @@ from spark_impute.kernels.sampling import Request, Sample, expansion_weights, fo
 MAX_COLUMNS = 200
 SAMPLE_ROWS = 20_000
 _KEY_BITS = 62
+#: Keeps EM solvable while collinear columns are still in.
+_RIDGE = 1e-8
 
 
 def little_mcar_test(
@@ -42,8 +44,8 @@ def little_mcar_test(
 ) -> LittleTest:
     """Tests whether rows with different gaps have the same means. A small p-value is evidence against MCAR.
 
-    Numbers, booleans, dates and times take part; `left_out` says which columns do not, and why. `alpha` is the
-    level of the verdict.
+    Numbers, booleans, dates and times take part; `left_out` says which columns do not, and why. `alpha` is
+    the level of the verdict.
     """
     if not 0 < alpha < 1:
         raise ImputeError(f"alpha is {alpha!r}; give a level between 0 and 1, such as 0.05.")
@@ -57,7 +59,7 @@ def little_mcar_test(
             fields.append(field)
     if len(fields) > MAX_COLUMNS:
         raise ImputeError(
-            f"Little's test takes at most {MAX_COLUMNS} columns, and there are {len(fields):,}. Choose some in cols."
+            f"Little's test takes at most {MAX_COLUMNS} columns, not {len(fields):,}. Choose some in cols."
         )
     study = _Study(selection.df, _at_least_two(fields, left_out), left_out)
     fit = study.fit()
@@ -70,8 +72,8 @@ def _at_least_two(fields: list[Field], left_out: dict[str, str]) -> list[Field]:
     if len(fields) < 2:
         reasons = "".join(f" {name!r} is left out: {why}." for name, why in list(left_out.items())[:5])
         raise ImputeError(
-            f"Little's test needs two columns of quantities that vary, and there {'is one' if fields else 'are none'}."
-            f"{reasons} Add columns, or turn categories into booleans."
+            f"Little's test needs two columns of quantities that vary, and has {len(fields)}.{reasons} "
+            "Add columns, or turn categories into booleans."
         )
     return fields
 
@@ -116,7 +118,7 @@ class _Study:
             self.sample,
             design["levels"],
             self.weights,
-            ridge=0.0,
+            ridge=_RIDGE,
             tol=tol,
             max_iter=500,
             design=design,

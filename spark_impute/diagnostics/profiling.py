@@ -47,8 +47,9 @@ def profile(
 ) -> Profile:
     """Counts the gaps of all rows by column and by pattern, and points out values that look like gaps.
 
-    `missing_values` are more values that mean missing: a list for all columns, or a dict of lists by column. With
-    `by`, gaps are also counted for each value of that column or, for a date or a timestamp, for each `period`.
+    `missing_values` are more values that mean missing: a list for all columns, or a dict of lists by
+    column. With `by`, gaps are also counted for each value of that column or, for a date or a timestamp,
+    for each `period`.
     """
     selection = Selection(df, missing_values, "profile")
     fields = selection.columns(cols)

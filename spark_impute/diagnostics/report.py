@@ -16,14 +16,15 @@ if TYPE_CHECKING:
 
 #: How many columns a picture shows, and how many rows a table shows before it folds.
 _PICTURED, _UNFOLDED, _GROUPS = 40, 30, 120
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
 def page(found: "Profile", title: str) -> str:
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">"
-        f'<title>{escape(title)}</title></head><body style="margin:0">{fragment(found, title)}</body></html>\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}"><title>{escape(title)}</title>'
+        f'</head><body style="margin:0">{fragment(found, title)}</body></html>\n'
     )
 
 
@@ -61,8 +62,8 @@ def _table(
     """A table of cells that are HTML already. `left` lists the columns to align left."""
 
     def line(cells: Sequence[str], tag: str) -> str:
-        opening = [f'<{tag} class="l">' if j in left else f"<{tag}>" for j in range(len(cells))]
-        return f"<tr>{''.join(f'{start}{cell}</{tag}>' for start, cell in zip(opening, cells, strict=True))}</tr>\n"
+        inner = "".join(f"<{tag}{' class=l' * (j in left)}>{cell}</{tag}>" for j, cell in enumerate(cells))
+        return f"<tr>{inner}</tr>\n"
 
     def table(part: Sequence[Sequence[str]]) -> str:
         body = "".join(line(row, "td") for row in part)
@@ -140,8 +141,8 @@ def _column_table(columns: pd.DataFrame) -> str:
 
 def _gappy(found: "Profile") -> str:
     lead = (
-        "Statistics are of the values that exist. A high influx means that a column's gaps lie in rows where much "
-        "else is known; a high outflux, that it is known where the others have gaps."
+        "Statistics are of the values that exist. A high influx means that a column's gaps lie in rows "
+        "where much else is known; a high outflux, that it is known where the others have gaps."
     )
     return _section("Columns with gaps", lead, _column_table(found.worst_columns()))
 
@@ -173,7 +174,7 @@ def _correlations(found: "Profile") -> str:
         )
     names = found.most_correlated(30)
     values = found.correlations.loc[names, names].to_numpy()
-    lead = "The correlation of two columns' gaps: orange where they are missing together, blue where they take turns."
+    lead = "Correlations of gaps: orange where two columns are missing together, blue where they take turns."
     if len(names) < len(found.correlations):
         lead += f" Shown: the {len(names)} most correlated columns, of {len(found.correlations):,}."
     hints = np.char.mod("%.2f", values.round(2) + 0.0)

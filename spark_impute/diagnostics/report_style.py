@@ -8,7 +8,8 @@ margin:0 auto;padding:24px 28px 32px;box-sizing:border-box;print-color-adjust:ex
 .si h2{font-size:18px;margin:32px 0 0}
 .si p{color:var(--soft);margin:3px 0 12px;max-width:860px}
 .si .cards{display:flex;flex-wrap:wrap;gap:12px;margin-top:16px}
-.si .cards div{flex:1 1 150px;border:1px solid var(--line);border-radius:8px;padding:10px 14px;color:var(--soft)}
+.si .cards div{flex:1 1 150px;border:1px solid var(--line);border-radius:8px;padding:10px 14px;
+color:var(--soft)}
 .si .cards b{display:block;font-size:24px;color:var(--ink)}
 .si .warn{border-left:4px solid #e0a100;background:#fffaeb;padding:12px 16px;margin-top:28px}
 .si .warn h2{margin:0}

@@ -25,8 +25,8 @@ class Selection:
             )
         if df.isStreaming:
             raise ImputeError(f"{caller} cannot read a stream. Give it a batch.")
-        given = missing_values.values() if isinstance(missing_values, dict) else [missing_values or []]
-        for values in given:
+        given = missing_values.values() if isinstance(missing_values, dict) else [missing_values]
+        for values in [] if missing_values is None else given:
             if isinstance(values, str | bytes) or not hasattr(values, "__iter__"):
                 raise ImputeError(f"missing_values takes lists of values: write [{values!r}] for {values!r}.")
         self.table = table = Table(df, missing_values)

@@ -37,10 +37,10 @@ def state_probabilities(
 ) -> pd.DataFrame:
     """The cases and the probability of each state of a column: its values, or Existing, and then Missing.
 
-    A state's probability is (cases + 1) / (rows + states). With `by`, each combination of those columns is a node
-    of a decision tree, in which it is prior * (cases + 1) / (the node's rows + states seen), and 0 for a state seen
-    in no node. A node's `prior` defaults to its share of the rows. `states` adds values that the data may lack.
-    `not_null` removes the Missing state and the smoothing, and fails on a gap.
+    A state's probability is (cases + 1) / (rows + states). With `by`, each combination of those columns is
+    a node of a decision tree, in which it is prior * (cases + 1) / (the node's rows + states seen), and 0
+    for a state seen in no node. A node's `prior` defaults to its share of the rows. `states` adds values
+    that the data may lack. `not_null` removes the Missing state and the smoothing, and fails on a gap.
     """
     selection = Selection(df, missing_values, "state_probabilities")
     field = selection.column(col, "col")
@@ -125,8 +125,8 @@ def _count(
 def _check_size(size: int, field: Field) -> None:
     if size > MAX_STATES:
         raise ImputeError(
-            f"Column {field.name!r} has over {MAX_STATES:,} states, counted over all nodes. Pass discrete=False, "
-            "or choose coarser columns."
+            f"Column {field.name!r} has over {MAX_STATES:,} states, counted over all nodes. "
+            "Pass discrete=False, or choose coarser columns."
         )
 
 
@@ -144,7 +144,7 @@ def _priors(prior: float | Mapping[Any, float] | None, nodes: list[_Node], cases
 
 
 def _probabilities(cases: np.ndarray, priors: np.ndarray | None, smooth: bool) -> dict[str, np.ndarray]:
-    """The result's columns of probabilities, from the cases by node and state. A tree's nodes have `priors`."""
+    """The columns of probabilities, from the cases by node and state. A tree's nodes have `priors`."""
     possible = cases.any(axis=0) if priors is not None else True
     support = (cases + smooth) * possible
     within = support / np.maximum(support.sum(axis=1, keepdims=True), 1)

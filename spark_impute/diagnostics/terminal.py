@@ -80,7 +80,7 @@ def _patterns(found: "Profile") -> Iterator[str]:
         return
     rows = [["rows", "share", "missing"]]
     for count, share, _, names in found.patterns.iloc[:_PATTERNS].itertuples(index=False):
-        rows.append([f"{count:,}", percent(share), listed(names, 5) or "(nothing)"])
+        rows.append([f"{count:,}", percent(share), listed(names) or "(nothing)"])
     others, count = remainder(found, _PATTERNS)
     if count:
         rows.append([f"{count:,}", percent(count / found.rows), f"({others})"])
@@ -91,9 +91,7 @@ def _patterns(found: "Profile") -> Iterator[str]:
 def _pairs(found: "Profile") -> Iterator[str]:
     pairs = found.strongest_pairs(5).itertuples(index=False)
     rows = [
-        [f"{value:+.2f}", listed([first, second], 2)]
-        for first, second, value in pairs
-        if abs(value) >= NOTABLE
+        [f"{value:+.2f}", listed([first, second])] for first, second, value in pairs if abs(value) >= NOTABLE
     ]
     if rows:
         yield "Most correlated gaps"

@@ -21,14 +21,14 @@ class LittleTest:
     df: int
     p_value: float
     patterns: int
-    #: sqrt((statistic - df) / rows), or 0: how far a row's pattern lies from the overall means, beyond chance.
+    #: sqrt((statistic - df) / rows), or 0: how far patterns lie from the overall means, beyond chance.
     effect_size: float
     rows: int
     columns: list[str]
     #: The columns that are not in the test, with the reason.
     left_out: dict[str, str]
-    #: For each `column` with gaps and each `predictor`: the predictor's mean where the column is missing, minus its
-    #: mean elsewhere, in standard deviations. `p_value` allows for the number of pairs. The surest come first.
+    #: For each `column` with gaps and each `predictor`: the predictor's mean where the column is missing,
+    #: minus its mean elsewhere, in standard deviations. `p_value` allows for the number of pairs.
     explanations: pd.DataFrame
     #: Whether most values lie in patterns of their own, where the test can see little.
     sparse: bool
@@ -38,7 +38,7 @@ class LittleTest:
     @property
     def verdict(self) -> str:
         if not self.df:
-            return "There is nothing to test: no column in the test is observed in two different patterns of gaps."
+            return "There is nothing to test: none of these columns is observed in two patterns of gaps."
         clear = self._clear_explanations()
         if self.p_value < self.alpha:
             size = next(word for limit, word in _SIZES if self.effect_size < limit)
@@ -48,7 +48,7 @@ class LittleTest:
             ]
         elif len(clear):
             sentences = [
-                "The overall test does not reject MCAR, but comparing single columns gives evidence against it."
+                "The overall test does not reject MCAR, but single columns give evidence against it."
             ]
         else:
             sentences = ["There is no evidence against MCAR, which does not prove that it holds."]
@@ -72,13 +72,14 @@ class LittleTest:
             *textwrap.wrap(self.verdict, 100),
         ]
         for row in self._clear_explanations().groupby("column").head(2).head(10).itertuples():
+            side = "higher" if row.difference > 0 else "lower"
             lines.append(
-                f"  Where {label(row.column)} is missing, {label(row.predictor)} is {abs(row.difference):.2g} "
-                f"standard deviations {'higher' if row.difference > 0 else 'lower'}."
+                f"  Where {label(row.column)} is missing, {label(row.predictor)} is "
+                f"{abs(row.difference):.2f} standard deviations {side}."
             )
         for reason in dict.fromkeys(self.left_out.values()):
             names = [name for name, own in self.left_out.items() if own == reason]
-            lines.append(f"Left out ({label(reason, 100)}): {listed(names, 8)}")
+            lines.append(f"Left out ({label(reason, 100)}): {listed(names)}")
         return "\n".join(lines)
 
 

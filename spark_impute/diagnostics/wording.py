@@ -1,6 +1,7 @@
 """Numbers, names and values as short text, the same in a terminal, on a page and in a plot."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -40,9 +41,13 @@ def exact(value: Any) -> str:
     return label(repr(value) if isinstance(value, str) else str(value).removesuffix(".0"), 40)
 
 
-def listed(names: Sequence[str], limit: int) -> str:
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(label(name) for name in names[:limit]) + more
+def listed(names: Sequence[str]) -> str:
+    """As many names as fit most of a line, and the number of the others."""
+    labels = [label(name) for name in names]
+    shown = [
+        own for own, end in zip(labels, accumulate(len(own) + 2 for own in labels), strict=True) if end <= 70
+    ]
+    return ", ".join(shown) + (f" and {len(names) - len(shown):,} more" if len(shown) < len(names) else "")
 
 
 def group_label(value: Any) -> str:

@@ -10,8 +10,8 @@ import numpy as np
 def chi_square_tail(statistic: float, df: int) -> float:
     """P(X > statistic) for `df` degrees of freedom, from 1 up.
 
-    With x = statistic / 2, the tail is the sum of x^a e^-x / a! over a = df/2 - 1, df/2 - 2, ... down to 0 or 1/2,
-    plus erfc(sqrt(x)) for odd `df`. Only terms within some 10 sqrt(x) of the largest one count.
+    With x = statistic / 2, the tail is the sum of x^a e^-x / a! over a = df/2 - 1, df/2 - 2, ... down to 0
+    or 1/2, plus erfc(sqrt(x)) for odd `df`. Only terms within some 10 sqrt(x) of the largest one count.
     """
     x = statistic / 2
     if x <= 0:

@@ -1,7 +1,7 @@
 """Little's statistic: how far each pattern's observed means lie from the overall means.
 
-Everything here works on *pattern means*: one row per pattern, with the mean of each standardised column that the
-pattern has, NaN for the others, and the pattern's number of rows as its weight.
+Everything here works on *pattern means*: one row per pattern, with the mean of each standardised column
+that the pattern has, NaN for the others, and the pattern's number of rows as its weight.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from spark_impute.kernels.gaussian import Gaussian, chunks, condition, pattern_k
 from spark_impute.kernels.rows import Rows
 
 #: A column of which the others leave less than this share of the variance unexplained is a function of them.
-_COLLINEAR = 1e-6
+_COLLINEAR = 1e-5
 
 
 class Sums(NamedTuple):
@@ -48,8 +48,8 @@ def independent_columns(covariance: np.ndarray, order: np.ndarray) -> list[int]:
 def pattern_sums(means: np.ndarray, weights: np.ndarray, gaussian: Gaussian) -> list[np.ndarray]:
     """The fields of `Sums`.
 
-    A pattern's distance is that of its means completed by their conditional expectations, so no matrix is inverted
-    that is larger than the pattern's gaps.
+    A pattern's distance is that of its means completed by their conditional expectations, so no matrix is
+    inverted that is larger than the pattern's gaps.
     """
     precision, width = np.linalg.inv(gaussian["covariance"]), means.shape[1]
     missing = np.isnan(means)
@@ -80,8 +80,8 @@ def fold_pattern_sums(rows: Rows, gaussian: Gaussian) -> list[np.ndarray]:
 def statistic(sums: Sums) -> tuple[float, int]:
     """The statistic and its degrees of freedom.
 
-    The distance is least at the maximum-likelihood mean. Taking that minimum removes the error that EM left in the
-    mean, which would otherwise be multiplied by the number of rows.
+    The distance is least at the maximum-likelihood mean. Taking that minimum removes the error that EM left
+    in the mean, which would otherwise be multiplied by the number of rows.
     """
     df = int(sums.counts[1]) - len(sums.pull)
     excess = sums.pull @ np.linalg.lstsq(sums.curvature, sums.pull, rcond=1e-15)[0]
@@ -89,7 +89,7 @@ def statistic(sums: Sums) -> tuple[float, int]:
 
 
 def contrasts(sums: Sums) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """For each pair that can be compared: the column with gaps, the observed one, the difference, its chi-square.
+    """By pair that can be compared: the column with gaps, the other, the difference, its chi-square.
 
     The difference is the observed column's mean where the other is missing, minus its mean where it is not.
     """

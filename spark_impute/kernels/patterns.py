@@ -1,4 +1,4 @@
-"""Where the gaps lie, in a bounded and mergeable summary: patterns, pairs, a sample of rows, and counts by group."""
+"""Bounded, mergeable summaries of where gaps lie: patterns, pairs, a sample of rows, counts by group."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class GapSummary(TypedDict):
 
 
 class Groups(TypedDict):
-    """The groups with the lowest keys, then the group whose key is missing. A row of `counts` is (rows, *gaps)."""
+    """The groups with the lowest keys, then the one with no key. A row of `counts` is (rows, *gaps)."""
 
     keys: Values
     counts: np.ndarray
@@ -68,7 +68,7 @@ def summarise_gaps(missing: np.ndarray, origin: tuple[int, int], limit: int) -> 
         company[gappy] = together.sum(axis=1)
     else:
         company += gaps.astype(float) @ missing
-    keys = np.random.default_rng(origin).random(rows)
+    keys = np.random.default_rng(origin).random(len(missing))
     chosen = np.argpartition(keys, SAMPLE_ROWS)[:SAMPLE_ROWS] if rows > SAMPLE_ROWS else np.arange(rows)
     return {
         "patterns": thin_counts(tally(pack_patterns(missing), None), limit),

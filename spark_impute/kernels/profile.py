@@ -24,7 +24,7 @@ KINDS = ("null", "nan", "sentinel", "blank", "infinite")
 
 
 class Plan(TypedDict):
-    """The scan reads one column per need, then a gap flag for each of `flagged`, then the group's key if any."""
+    """The scan reads a column per need, a gap flag for each of `flagged`, and the group's key if any."""
 
     needs: list[Need]
     flagged: list[int]  # the columns with sentinels

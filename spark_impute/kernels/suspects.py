@@ -32,7 +32,7 @@ _WORDS = frozenset(
     ]
 ) | {"\\n", "missing", "unknown", "undefined", "not available"}
 _NINES = re.compile(r"-?9+[78]?(\.9+)?")
-_LIMITS = frozenset([255, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1, 2**63])
+_LIMITS = frozenset([9, 255, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1, 2**63])
 #: Days from 1970 to 0001-01-01, 1753-01-01, 1899-12-30, 1900-01-01, 1970-01-01, 2099-12-31 and 9999-12-31.
 _STOCK_DAYS = np.array([-719_162, -79_257, -25_569, -25_567, 0, 47_481, 2_932_896])
 #: Codes come in small families, such as 997, 998 and 999.
@@ -129,12 +129,13 @@ def _odd_number(value: float, count: float, rest: _Rest, sign: int) -> str | Non
             if rare and varied and gap >= max(0.3 * reach, 4 * step)
             else None
         )
-    if sign == 1 and value < 0 <= rest.values[0] and value % 1 == 0 and varied and count >= 3:
-        if gap >= 4 * step or count >= 2 * rest.counts[0]:
-            return "a repeated negative number among values that are not negative"
+    lone_negative = sign == 1 and value < 0 <= rest.values[0] and value % 1 == 0
+    if lone_negative and varied and count >= 3 and (gap >= 4 * step or count >= 2 * rest.counts[0]):
+        return "negative, where the other values are not"
     size = abs(value)
     nines = size >= 90 and _is_nines(value)
-    code = nines or size in _LIMITS or size >= 1e30 or _is_round(size) or size == 9
+    code = nines or size in _LIMITS or abs(edge) < 1e20 < 1e30 <= size
+    code = code or (_is_round(size) and size != 10 * abs(edge))
     # Amounts that are mostly zero have long tails, and are often capped at a round number.
     needed = 10 if count < 2 else 0.5 if nines and rest.median != 0 else 3
     if code and gap >= max(needed * reach, 4 * step):
