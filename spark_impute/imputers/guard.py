@@ -28,8 +28,8 @@ class NotNullGuard(ColumnParams, Persistent, Transformer):
             for gap in gaps_of(table, self._inputs())
         ]
         # A filter survives pruning and count(). As it is not deterministic, the optimiser moves no later
-        # filter ahead of it, which would hide gaps, nor moves it ahead of a join, where it would see rows that
-        # never arrive.
+        # filter ahead of it, which would hide gaps, nor moves it ahead of a join, where it would see rows
+        # that never arrive.
         passes = "spark_partition_id() >= 0"
         return rows_where(table, f"CASE {' '.join(checks)} ELSE {passes} END") if checks else dataset
 

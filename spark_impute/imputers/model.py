@@ -21,9 +21,10 @@ from spark_impute.core.stages import in_order, setting
 from spark_impute.core.survey import Survey, take_survey
 from spark_impute.core.table import Table
 from spark_impute.core.training import Training
-from spark_impute.imputers.model_chain import Chain
-from spark_impute.imputers.model_design import Variable, design_for, features_of, varies
+from spark_impute.imputers.model_chain import Chain, Round
+from spark_impute.imputers.model_design import Design, Variable, design_for, features_of, varies
 from spark_impute.imputers.model_fit import Trainer, cached, rounds_to_keep
+from spark_impute.imputers.model_linear import needs_only_moments
 from spark_impute.imputers.model_params import ModelParams
 
 
@@ -149,24 +150,45 @@ class ModelImputer(ModelParams, BaseImputer[ModelImputerModel]):
         variables = _variables(survey)
         predictors = self._predictors(survey, variables)
         rounds_to_keep(dict.fromkeys(predictors, 1), [], 1)
-        chain = Chain(survey.encodings, variables, designs := dict[int, Any]())
         initial = self._fit_initial(survey, {j for columns in predictors.values() for j in columns})
-        state = {"columns": survey.encodings, "variables": variables, "designs": designs, "initial": initial}
-        if not survey.fields:
-            return state | {"rounds": [{}]}
-        table, weight = training.table, training.table.temp() if training.weight else None
+        designs: dict[int, Design] = {}
+        chain = Chain(survey.encodings, variables, designs)
+        rounds = self._train(survey, chain, predictors, initial) if survey.fields else [{}]
+        return {
+            "columns": survey.encodings,
+            "variables": variables,
+            "designs": designs,
+            "initial": initial,
+            "rounds": rounds,
+        }
+
+    def _train(
+        self,
+        survey: Survey,
+        chain: Chain,
+        predictors: Mapping[int, list[int]],
+        initial: BaseImputerModel | None,
+    ) -> list[Round]:
+        """Completes the chain with each target's design, and fits the rounds."""
+        training, table = survey.training, survey.training.table
+        learners = {j: self._learner_for(survey.fields[j]) for j in predictors}
+        by_moments = {j for j in learners if needs_only_moments(learners[j]) and not survey.complete}
         items, values, gaps = _start(table, chain, survey.fields, initial)
+        weight = table.temp() if training.weight else None
         frame = table.df.selectExpr(*items, *([f"{training.weight} AS {weight}"] if weight else []))
-        with cached(frame.where(f"{weight} > 0") if weight else frame) as frame:
+        frame = frame.where(f"{weight} > 0") if weight else frame
+        with cached(frame, unless=len(by_moments) == len(learners) and self.getMaxIter() == 1) as frame:
             rows, *missing = frame.selectExpr("count(*)", *(f"count_if({gap})" for gap in gaps)).collect()[0]
             self._leave_alone(survey, missing)
-            learners = {j: self._learner_for(survey.fields[j]) for j in predictors}
-            designs |= {j: design_for(learners[j], predictors[j], rows - missing[j]) for j in predictors}
+            chain.designs.update(
+                (j, design_for(learners[j], predictors[j], rows - missing[j])) for j in learners
+            )
             # On a small table, splitting each of a learner's many jobs into tasks costs more than it saves.
             frame = frame.coalesce(1) if rows * len(values) < 1_000_000 else frame
-            trainer = Trainer(frame, chain, learners, values, gaps, weight, table.temp, self.getParallelism())
-            incomplete = {column for column, count in enumerate(missing) if count}
-            return state | {"rounds": trainer.rounds(incomplete, self.getMaxIter())}
+            trainer = Trainer(
+                chain, learners, by_moments, values, gaps, weight, table.temp, self.getParallelism()
+            )
+            return trainer.rounds(frame, {j for j, count in enumerate(missing) if count}, self.getMaxIter())
 
     def _predictors(self, survey: Survey, variables: Sequence[Variable]) -> dict[int, list[int]]:
         """The predictors of each target that has something to learn."""

@@ -23,7 +23,7 @@ class Chain:
 
     encodings: Sequence[Encoding]
     variables: Sequence[Variable]
-    designs: Mapping[int, Design]
+    designs: dict[int, Design]
 
     def default(self, column: int) -> str:
         """The mean, or the most frequent level."""

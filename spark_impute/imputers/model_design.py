@@ -57,6 +57,10 @@ def _units(variable: Variable) -> tuple[str, str] | None:
     return literal(center if far else 0, "double"), literal(spread, "double")
 
 
+def in_own_units(variable: Variable) -> bool:
+    return not variable["levels"] and _units(variable) is None
+
+
 def to_learner(variable: Variable, sql: str) -> str:
     units = _units(variable)
     return f"({sql} - {units[0]}) / {units[1]}" if units else sql
@@ -137,8 +141,9 @@ def prepared(learner: Any, design: Design, classes: int, weight: str | None) -> 
     extra: dict[Any, Any] = {
         s.getParam("seed"): 0 for s in nested(learner) if s.hasParam("seed") and not s.isSet("seed")
     }
-    if weight:
-        extra[in_order(learner)[-1].weightCol] = weight
+    last = in_order(learner)[-1]
+    if weight or setting(last, "weightCol"):
+        extra[last.weightCol] = weight or ""
     learner = learner.copy(extra)
     if isinstance(learner, _TWO_CLASSES_ONLY) and classes > 2:
         learner = OneVsRest(classifier=learner, featuresCol=design["features"], labelCol=design["label"])

@@ -1,9 +1,9 @@
 """Fits one learner per column, several at a time, on one narrow frame that is encoded and filled once."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,6 +15,7 @@ from pyspark.sql import DataFrame
 from spark_impute.core.errors import ImputeError
 from spark_impute.imputers.model_chain import Chain, Round
 from spark_impute.imputers.model_design import features_of, label_of, passes_of, prepared, vector_of
+from spark_impute.imputers.model_linear import stand_in_frames
 
 #: Every model that scoring applies is a step in its plan, and Spark overflows on a plan that is too deep.
 MAX_STEPS = 120
@@ -23,17 +24,14 @@ KEPT_ROUNDS = 4
 
 
 @contextmanager
-def cached(frame: DataFrame) -> Iterator[DataFrame]:
+def cached(frame: DataFrame, *, unless: bool) -> Iterator[DataFrame]:
     """The frame, cached for the length of a block if the platform allows it."""
-    try:
-        held = frame.persist()
-    except PySparkException:  # serverless compute may refuse
+    with ExitStack() as stack:
+        with suppress(PySparkException):  # serverless compute may refuse
+            if not unless:
+                frame = frame.persist()
+                stack.callback(frame.unpersist)
         yield frame
-        return
-    try:
-        yield held
-    finally:
-        held.unpersist()
 
 
 def rounds_to_keep(steps: Mapping[int, int], changing: Sequence[int], max_iter: int) -> int:
@@ -51,66 +49,68 @@ def rounds_to_keep(steps: Mapping[int, int], changing: Sequence[int], max_iter: 
 
 @dataclass(frozen=True)
 class Trainer:
-    """`values`, `gaps` and `weight` name the columns of `frame`, in which the initial fills stand."""
+    """`values`, `gaps` and `weight` name columns of the frames that it is given."""
 
-    frame: DataFrame
     chain: Chain
     learners: Mapping[int, Any]
+    by_moments: Collection[int]  # the targets whose learners may get stand-ins for the rows
     values: Sequence[str]
     gaps: Sequence[str]
     weight: str | None
     temp: Callable[[], str]
     parallelism: int
 
-    def rounds(self, incomplete: set[int], max_iter: int) -> list[Round]:
+    def rounds(self, start: DataFrame, incomplete: set[int], max_iter: int) -> list[Round]:
         """The rounds to replay. Each is trained on what replaying those before it gives, so no plan grows."""
         designs = self.chain.designs
         predicting = {column for design in designs.values() for column in design["predictors"]}
-        changing = [column for column in designs if column in incomplete & predicting]
+        changing = [column for column in designs if column in incomplete and column in predicting]
         steps = {j: passes_of(self.learners[j], len(self.chain.variables[j]["levels"])) for j in designs}
         keep = rounds_to_keep(steps, changing, max_iter)
         total = max_iter if changing else 1
-        rounds = [self._round(self.frame, self.values, changing if total > 1 else list(designs))]
+        rounds = [self._round(start, changing if total > 1 else list(designs))]
         for number in range(2, total + 1):
-            frame, values = self.chain.run(self.frame, rounds, self.values, self.gaps, self.temp)
+            frame, values = self.chain.run(start, rounds, self.values, self.gaps, self.temp)
             names = [f"{sql} AS {name}" for sql, name in zip(values, self.values, strict=True)]
-            with cached(frame.selectExpr(*names, *self.gaps, *filter(None, [self.weight]))) as refilled:
-                rounds.append(
-                    self._round(refilled, self.values, changing if number < total else list(designs))
-                )
+            frame = frame.selectExpr(*names, *self.gaps, *filter(None, [self.weight]))
+            with cached(frame, unless=len(self.by_moments) == len(designs)) as frame:
+                rounds.append(self._round(frame, changing if number < total else list(designs)))
             if len(rounds) > keep:
                 del rounds[1]
         return rounds
 
-    def _round(self, frame: DataFrame, values: Sequence[str], targets: Sequence[int]) -> Round:
-        # Hands job groups and tags to the threads. Spark 3.5 takes the function, Spark 4 the session first.
-        takes_session = "SparkSession" in str(inspect.signature(inheritable_thread_target))
-        inherit: Any = inheritable_thread_target
+    def _round(self, frame: DataFrame, targets: Sequence[int]) -> Round:
+        linear = {target: self.gaps[target] for target in targets if target in self.by_moments}
+        stand_ins = stand_in_frames(frame, self.chain, self.values, linear, self.weight)
         pool = ThreadPoolExecutor(self.parallelism)
         try:
-            fits = {
-                target: pool.submit(
-                    (inherit(frame.sparkSession) if takes_session else inherit)(
-                        partial(self._fit, frame, values, target)
-                    )
-                )
-                for target in targets
-            }
+            jobs = {j: _inheriting(frame, partial(self._fit, j, frame, stand_ins.get(j))) for j in targets}
+            fits = {target: pool.submit(job) for target, job in jobs.items()}
             return {target: fit.result() for target, fit in fits.items()}
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _fit(self, frame: DataFrame, values: Sequence[str], target: int) -> Any:
+    def _fit(self, target: int, frame: DataFrame, rows: DataFrame | None) -> Any:
         design, variable = self.chain.designs[target], self.chain.variables[target]
-        rows = frame.where(f"NOT {self.gaps[target]}").select(
-            vector_of(design, features_of(design, self.chain.variables, values)),
-            label_of(design, variable, values[target]),
-            *filter(None, [self.weight]),
-        )
+        weight = self.weight if rows is None else None
+        if rows is None:
+            rows = frame.where(f"NOT {self.gaps[target]}").select(
+                vector_of(design, features_of(design, self.chain.variables, self.values)),
+                label_of(design, variable, self.values[target]),
+                *filter(None, [weight]),
+            )
         try:
-            return prepared(self.learners[target], design, len(variable["levels"]), self.weight).fit(rows)
+            return prepared(self.learners[target], design, len(variable["levels"]), weight).fit(rows)
         except Exception as error:
             raise ImputeError(
                 f"{type(self.learners[target]).__name__} could not learn column {variable['name']!r}: "
                 f"{str(error)[:500]}\nChange the learner, or leave the column out of inputCols."
             ) from error
+
+
+def _inheriting(frame: DataFrame, job: Callable[[], Any]) -> Callable[[], Any]:
+    """The job, with this thread's job group and tags. Only Spark 4 asks for the session first."""
+    inherit: Any = inheritable_thread_target
+    takes_session = "SparkSession" in str(inspect.signature(inherit))
+    wrapped: Callable[[], Any] = (inherit(frame.sparkSession) if takes_session else inherit)(job)
+    return wrapped

@@ -3,8 +3,7 @@
 The fills keep a column's spread and shape, but ignore the rest of the row, so they weaken every relation.
 """
 
-from collections.abc import Mapping, Sequence
-from itertools import count
+from collections.abc import Mapping
 from typing import Any, Unpack
 
 import numpy as np
@@ -14,7 +13,7 @@ from spark_impute.core.base import BaseImputer, BaseImputerModel
 from spark_impute.core.fields import Field
 from spark_impute.core.randomness import DrawArgs, DrawParams, uniform
 from spark_impute.core.shared_params import ImputerArgs
-from spark_impute.core.sql import array, literal, text
+from spark_impute.core.sql import constants
 from spark_impute.core.table import Table
 from spark_impute.core.training import Training, counts_size
 from spark_impute.kernels.alias import alias_table
@@ -47,21 +46,9 @@ def _draw(distribution: Tally, field: Field, share: str) -> str:
         keep, other = alias_table(weights)
         slots = np.arange(len(keep))
         values = values.take(np.column_stack([slots, other]).ravel())
-        shifts = _constants((slots + np.minimum(1 - keep, 1 - 1e-9)).tolist(), "double")
+        shifts = constants((slots + np.minimum(1 - keep, 1 - 1e-9)).tolist(), "double")
         place = f"{place} + get({shifts}, CAST({place} AS INT))"
-    return f"get({_constants(values.tolist(), field.codec.storage)}, CAST({place} AS INT))"
-
-
-def _constants(values: Sequence[Any], storage: str) -> str:
-    """An array that the optimiser folds from one literal, which parses far faster than one per value."""
-    if storage == "binary":
-        return array(literal(value, storage) for value in values)
-    if storage == "string":
-        used = set("".join(values))
-        separator = next(mark for code in count(0xE000) if (mark := chr(code)) not in used)
-        return f"split({text(separator.join(values))}, {text(separator)})"
-    digits = ",".join(format(value, "f" if storage.startswith("decimal") else "") for value in values)
-    return f"CAST(split('{digits}', ',') AS ARRAY<{storage}>)"
+    return f"get({constants(values.tolist(), field.codec.storage)}, CAST({place} AS INT))"
 
 
 class RandomImputer(DrawParams, BaseImputer[RandomImputerModel]):

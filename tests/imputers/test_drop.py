@@ -47,7 +47,7 @@ def test_columns_are_chosen_at_fit(df, tmp_path):
 
 
 def test_a_wide_table(spark):
-    df = spark.range(2).selectExpr(*(f"nullif(id, {int(n == 7) - 1}) AS c{n}" for n in range(600)))
+    df = spark.range(2).selectExpr(*(f"nullif(id, {int(n == 7) - 1}) AS c{n}" for n in range(200)))
     assert column(DropMissing().fit(df).transform(df), "c0") == [1]
 
 

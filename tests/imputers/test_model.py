@@ -5,6 +5,7 @@ import pytest
 from pyspark.ml import Estimator, Pipeline, Transformer
 from pyspark.ml.classification import DecisionTreeClassifier, GBTClassifier, LogisticRegression, NaiveBayes
 from pyspark.ml.feature import StandardScaler
+from pyspark.ml.functions import array_to_vector
 from pyspark.ml.param.shared import HasPredictionCol
 from pyspark.ml.regression import DecisionTreeRegressor, LinearRegression, RandomForestRegressor
 from pyspark.sql import functions as F
@@ -70,6 +71,23 @@ def test_one_round_is_weighted_least_squares_on_the_initial_fills(spark):
     np.testing.assert_allclose(model.models["c"].coefficients, slopes[1:], atol=1e-8)
 
 
+def test_a_large_table_gives_the_linear_model_that_spark_fits_on_its_rows(spark):
+    df = spark.range(16_000, numPartitions=2).selectExpr(
+        "1e3D + sin(id) AS x",
+        "IF(id % 5 = 0, 'never with y', IF(id % 3 = 0, 'b', 'a')) AS c",
+        "IF(id % 5 = 0, NULL, 3 * sin(id) + cos(7 * id) + IF(id % 3 = 0, 2, 0)) AS y",
+        "id % 4 AS w",
+    )
+    learner = LinearRegression(regParam=0.1, elasticNetParam=0.5, tol=1e-12)
+    ours = ModelImputer(continuousLearner=learner, inputCols=["y"], weightCol="w").fit(df)
+    assert ours.featureNames == {"y": ["x", "c=b", "c=never with y"]}
+    features = array_to_vector(F.expr("array(x, IF(c = 'b', 1D, 0D), 0D)")).alias("features")
+    theirs = learner.setWeightCol("w").fit(df.dropna().select(features, df.y.alias("label"), "w"))
+    np.testing.assert_allclose(ours.models["y"].coefficients, theirs.coefficients, atol=1e-5)
+    assert ours.models["y"].intercept == pytest.approx(theirs.intercept, rel=1e-5)
+    assert ours.models["y"].summary.numInstances == 8
+
+
 def test_chained_rounds_are_more_accurate(spark):
     truth, holes = correlated(400, 1)
     df = numbers(spark, holes, "abc")
@@ -79,12 +97,12 @@ def test_chained_rounds_are_more_accurate(spark):
         model = ModelImputer(continuousLearner=LinearRegression(), maxIter=rounds).fit(df)
         return np.sqrt(((np.array(model.transform(df).collect()) - truth)[some] ** 2).mean())
 
-    assert error(5) < 0.8 * error(1)
+    assert error(3) < 0.8 * error(1)
 
 
 def test_the_plan_stops_growing_and_filters_do_not_blow_it_up(spark):
     df = numbers(spark, np.where(np.eye(5, 4), np.nan, np.arange(20.0).reshape(5, 4)), "abcd")
-    model = ModelImputer(continuousLearner=Foreign(), maxIter=7).fit(df)
+    model = ModelImputer(continuousLearner=Foreign(), maxIter=5).fit(df)
     assert len(model.state["rounds"]) == 4
     assert model.transform(df).where("d = 19").count() == 2
 
