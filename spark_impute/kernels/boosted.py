@@ -88,6 +88,16 @@ def _with_gaps(rows: np.ndarray, held: int) -> tuple[np.ndarray, np.ndarray]:
     return np.vstack([rows, np.where(hidden, np.nan, rows[copied])]), np.r_[np.arange(len(rows)), copied]
 
 
+def _blend(errors: np.ndarray, weights: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Searching a large pool is most of the cost of a fill, so there the neighbours must earn their place."""
+    full = blend_weights(errors, weights, prior)
+    if len(weights) < _HELD_ROWS:
+        return full
+    cheap = blend_weights(errors[:2], weights, prior[:2] / prior[:2].sum())
+    cheap_loss, full_loss = ((weights @ np.tensordot(s, errors[: len(s)], 1) ** 2).sum() for s in (cheap, full))
+    return cheap if cheap_loss <= 1.01 * full_loss else full
+
+
 def train_target(
     pool: Pool, logs: LogModel, target: int, predictors: Sequence[int], params: Mapping[str, Any]
 ) -> Target:
@@ -118,7 +128,7 @@ def train_target(
     near = _from_neighbours(view.raw[:, :held], view.linear[:held], pool, model, np.arange(held))
     truth = outcome[:held, None] == np.arange(levels) if levels else outcome[:held, None]
     errors = np.array([grown.held_out, view.linear[:held], *near]) - truth
-    model["blend"] = blend_weights(errors, weights[:held], _CATEGORY_PRIOR if levels else _NUMBER_PRIOR)
+    model["blend"] = _blend(errors, weights[:held], _CATEGORY_PRIOR if levels else _NUMBER_PRIOR)
     model["trees"] = grown.text if model["blend"][0] else ""
     return model
 
