@@ -12,17 +12,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spark_impute.kernels.counters import derive, numbered, uniforms
-from spark_impute.kernels.draws import Chain, Ensemble, samplers
+from spark_impute.kernels.draws import samplers
 from spark_impute.kernels.em import Fit, Solver, fit_gaussian, prior_for, standardise
 from spark_impute.kernels.gaussian import Design, Gaussian
 from spark_impute.kernels.linear_fill import Groups
 from spark_impute.kernels.moments import Prior, expected_moments, fold_moments, prepare, to_gaussian
 from spark_impute.kernels.rows import Rows, add_up
+from spark_impute.kernels.sweeps import Chain, Ensemble, Regressions
 
 #: The pool holds about this many cells, and at least this many rows.
 POOL_CELLS, POOL_ROWS = 1_000_000, 1_000
 #: It also keeps this many observed values of every column, if there are so many.
 _POOL_VALUES = 100
+#: Few sweeps do where the joint draw is right already. It takes a pool of `_TELLING_ROWS` to show that it is.
+FEW_SWEEPS, MANY_SWEEPS = 3, 10
+_TELLING_ROWS, _MAX_DRIFT = 5_000, 4.5
+#: Regressing every number afresh costs the fourth power of the features.
+_MAX_REFIT = 150
 
 #: Summarises all rows, given a fold, a merge and their arguments.
 Scan = Callable[[Any, Any, Any], Any]
@@ -73,12 +79,14 @@ def fit_ensemble(
         design=design or standardise(table, levels, weights),
         full_pass=None if scan is None else lambda *model: scan(fold_moments, add_up, model),
     )
-    kept = _pool_rows(table)
+    kept, narrow = _pool_rows(table), len(fit.gaussian["mean"]) <= _MAX_REFIT
     everything = list(range(len(levels)))
     ensemble: Ensemble = {
         "design": fit.design,
         "groups": [(everything, everything)] if groups is None else groups,
         "match": settings.match,
+        "refit": narrow and (settings.match or bool(np.isnan(table[kept][:, np.array(levels) > 1]).any())),
+        "sweeps": MANY_SWEEPS if narrow and len(kept) < _TELLING_ROWS else FEW_SWEEPS,
         "observed": observed,
         "pool": table[kept],
         "weights": mass[kept] if np.ptp(mass[kept]) else None,
@@ -126,13 +134,20 @@ def _resample(pool: np.ndarray, weights: np.ndarray, seed: int) -> np.ndarray:
 
 
 def _chain(ensemble: Ensemble, seed: int, gaussian: Gaussian, counts: np.ndarray | None) -> Chain:
-    logits: list[dict[int, np.ndarray]] = [{} for _ in ensemble["groups"]]
-    chain: Chain = {"seed": seed, "gaussian": gaussian, "counts": counts, "logits": logits}
-    levels = np.array(ensemble["design"]["levels"])
-    for sampler in samplers(ensemble, chain) if (levels > 1).any() else []:
-        if (levels[sampler.group["columns"][sampler.group["targets"]]] > 1).any():
-            sampler.learn(logits=True)
-    return chain
+    """A chain with its regressions. On a large pool, the first is a trial of whether the joint draw is right."""
+    regressions: list[Regressions] = [{"logistic": {}, "linear": {}} for _ in ensemble["groups"]]
+    chain: Chain = {"seed": seed, "gaussian": gaussian, "counts": counts, "regressions": regressions}
+    trial = not ensemble["chains"] and ensemble["refit"] and ensemble["sweeps"] == FEW_SWEEPS
+    if not trial and max(ensemble["design"]["levels"]) < 2:
+        return chain
+    drift = max(sampler.learn() for sampler in samplers(ensemble, chain))
+    if trial and drift > _MAX_DRIFT:
+        ensemble["sweeps"] = MANY_SWEEPS
+    elif trial and not ensemble["match"]:
+        ensemble["refit"] = False  # the normal model's regressions, from all rows, are the more precise
+    else:
+        return chain
+    return _chain(ensemble, seed, gaussian, counts)
 
 
 def _bootstrap(fit: Fit, seeds: list[int], tol: float, scan: Scan | None) -> tuple[list[Gaussian], bool]:

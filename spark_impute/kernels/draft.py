@@ -34,11 +34,15 @@ class Draft:
             standard = (values - self.design["center"][column]) / self.design["scale"][column]
             self.centred[rows, first] = standard - self.model["mean"][first]
 
-    def predict(self, rows: np.ndarray, column: int) -> np.ndarray:
-        """A number's regression on all the other columns as they stand, standardised."""
+    def slopes(self, column: int) -> np.ndarray:
+        """The model's regression of a number on all the other features."""
         feature = self.firsts[column]
         slopes = -self.model["precision"][feature] / self.model["precision"][feature, feature]
         slopes[feature] = 0.0
+        return np.asarray(slopes)
+
+    def predict(self, rows: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """A regression on the features as they stand, summed row by row."""
         return np.asarray(np.einsum("ij,j->i", self.centred.take(rows, axis=0), slopes))
 
     def draw_levels(self, keys: np.ndarray) -> None:
@@ -68,10 +72,12 @@ class Draft:
             mine, columns = rows[gaps.rows, None], self.owner[gaps.features]
             drawn = gaps.shift + noise[gaps.rows[:, None], gaps.features]
             self.centred[mine, gaps.features] = drawn
-            standard = drawn + self.model["mean"][gaps.features]
-            self.values[mine, columns] = (
-                standard * self.design["scale"][columns] + self.design["center"][columns]
-            )
+            self.values[mine, columns] = self.in_units(drawn, gaps.features)
+
+    def in_units(self, centred: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """Centred features of numbers as values of their columns."""
+        columns, standard = self.owner[features], centred + self.model["mean"][features]
+        return np.asarray(standard * self.design["scale"][columns] + self.design["center"][columns])
 
 
 def _observe(gaps: Gaps, rows: np.ndarray, first: int, centred: np.ndarray) -> None:

@@ -1,0 +1,190 @@
+"""One chain's draws: a joint draw from the normal model, then sweeps of chained regressions where that falls short.
+
+The joint draw takes categories from a discriminant analysis, which is too sure of itself when predictors are
+categories too, and its regressions assume that every gap is normal. So the sweeps redraw each category from a
+logistic regression, and may redraw or match each number by a regression on the fills as they are. They learn
+from the *pool*, a bounded sample of the training rows.
+"""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+import numpy as np
+
+from spark_impute.kernels.counters import choose, derive, normals, numbered
+from spark_impute.kernels.donors import Donors
+from spark_impute.kernels.draft import Draft
+from spark_impute.kernels.gaussian import Design, Gaussian, owners, rowwise_product
+from spark_impute.kernels.linear_fill import Group, Groups
+from spark_impute.kernels.logit import fit_logit
+
+#: With fewer rows per feature than this, the normal model, which shrinks, is the better one.
+_ROWS_PER_FEATURE = 3
+_MAX_SPREAD = 1.5
+
+
+class Regressions(TypedDict):
+    """What a chain learned from the pool, by target."""
+
+    logistic: dict[int, np.ndarray]
+    linear: dict[int, np.ndarray]  # slopes, the intercept, and the standard deviation of the noise
+
+
+class Chain(TypedDict):
+    """The parameters of one imputation."""
+
+    seed: int
+    gaussian: Gaussian
+    counts: (
+        np.ndarray | None
+    )  # how often each row of the pool is in this chain's resample; None without bootstrap
+    regressions: list[Regressions]  # for each group
+
+
+class Ensemble(TypedDict):
+    """One or more chains, and what they share."""
+
+    design: Design
+    groups: Groups
+    match: bool
+    refit: bool  # whether numbers are regressed afresh on the completed pool
+    sweeps: int
+    observed: np.ndarray  # each column's observed weight
+    pool: np.ndarray
+    weights: np.ndarray | None
+    chains: list[Chain]
+
+
+class Sampler:
+    """Completes the columns of one group under one chain's parameters."""
+
+    def __init__(self, ensemble: Ensemble, chain: Chain, group: Group, regressions: Regressions) -> None:
+        self.ensemble, self.chain, self.group = ensemble, chain, group
+        self.logistic, self.linear = regressions["logistic"], regressions["linear"]
+        self.donors: dict[int, tuple[np.ndarray, Donors]] = {}
+        features = np.flatnonzero(np.isin(owners(ensemble["design"]["levels"]), group["columns"]))
+        self.root = np.linalg.cholesky(chain["gaussian"]["covariance"][np.ix_(features, features)])
+
+    def complete(self, table: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        draft = self._start(table, keys)
+        self._sweep(draft, draft.gaps, derive(keys, 2, 0))
+        several = draft.gaps & (draft.gaps.sum(axis=1) > 1)[:, None]  # one sweep settles a row with one gap
+        for sweep in range(1, self.ensemble["sweeps"]) if several.any() else []:
+            self._sweep(draft, several, derive(keys, 2, sweep))
+        return draft.values
+
+    def _start(self, table: np.ndarray, keys: np.ndarray) -> Draft:
+        draft = Draft(table, self.group["predictor"])
+        draft.draw_levels(derive(keys, 0))
+        self._draw_numbers(draft, np.ones(len(table), dtype=bool), derive(keys, 1))
+        return draft
+
+    def _spread(self, spent: np.ndarray | float) -> np.ndarray:
+        """A fitted variance is short by the share of rows spent on coefficients, and a bootstrap's by twice that."""
+        return np.asarray(
+            np.maximum(1 - spent, 1 / _MAX_SPREAD) ** (-0.5 if self.chain["counts"] is None else -1.0)
+        )
+
+    def _draw_numbers(self, draft: Draft, wanted: np.ndarray, keys: np.ndarray) -> None:
+        gaps = draft.gaps & (draft.levels == 0)
+        rows = np.flatnonzero(wanted & gaps.any(axis=1))
+        if len(rows):
+            rarity = (gaps / self.ensemble["observed"][self.group["columns"]]).max(axis=1)
+            coefficients = 1 + ~draft.gaps @ np.bincount(draft.owner, minlength=gaps.shape[1])
+            draft.draw_numbers(rows, keys, self.root, self._spread(coefficients * rarity))
+
+    def _sweep(self, draft: Draft, gaps: np.ndarray, keys: np.ndarray) -> None:
+        for column in np.flatnonzero(gaps.any(axis=0)).tolist():
+            if column in self.logistic or column in self.donors or column in self.linear:
+                rows = np.flatnonzero(gaps[:, column])
+                draft.put(rows, column, self._redraw(draft, rows, column, derive(keys[rows], column)))
+        if self.logistic and not (self.donors or self.linear):
+            self._draw_numbers(draft, gaps[:, list(self.logistic)].any(axis=1), derive(keys, -2))
+
+    def _redraw(self, draft: Draft, rows: np.ndarray, column: int, keys: np.ndarray) -> np.ndarray:
+        if column in self.logistic:
+            coefficients = self.logistic[column]
+            return choose(rowwise_product(draft.centred[rows], coefficients[1:]) + coefficients[0], keys)
+        if column in self.donors:
+            slopes, donors = self.donors[column]
+            return donors.match(draft.predict(rows, slopes), keys)
+        line = self.linear[column]
+        centred = draft.predict(rows, line[:-2]) + line[-2] + line[-1] * normals(keys, 1)[:, 0]
+        return draft.in_units(centred, draft.firsts[column])
+
+    def learn(self, *, donors_only: bool = False) -> float:
+        """Runs the chain on the pool, to find its regressions and donors.
+
+        Returns how far the sweeps moved the fills from the joint draw, in standard errors.
+        """
+        pool, counts, weights = self.ensemble["pool"], self.chain["counts"], self.ensemble["weights"]
+        rows = np.arange(len(pool)) if counts is None else np.repeat(np.arange(len(pool)), counts)
+        keys = numbered(len(rows), self.chain["seed"], 0)
+        draft = self._start(pool[rows][:, self.group["columns"]], keys)
+        weights = np.ones(len(rows)) if weights is None else weights[rows] / weights[rows].mean()
+        incomplete, start = draft.gaps.any(axis=0), draft.centred.copy()
+        # With gaps in one column only, no regression rests on a fill.
+        sweeps = self.ensemble["sweeps"] if incomplete.sum() > 1 else 1
+        targets = self.group["targets"][~draft.gaps[:, self.group["targets"]].all(axis=0)]
+        for sweep in range(sweeps):
+            if sweep:
+                self._sweep(draft, draft.gaps, derive(keys, 2, sweep))
+            due = targets if sweep == sweeps - 1 else targets[incomplete[targets]]
+            self._fit_numbers(draft, due[draft.levels[due] == 0].tolist(), weights)
+            if not donors_only and (sweep == sweeps - 1 or sweep % 3 == 0):
+                for column in due[draft.levels[due] > 1].tolist():
+                    self._fit_levels(draft, column, weights)
+        return 0.0 if donors_only else _drift(start, draft.centred)
+
+    def _fit_numbers(self, draft: Draft, columns: list[int], weights: np.ndarray) -> None:
+        size, lines = len(draft.owner), {}
+        if self.ensemble["refit"]:
+            design = np.column_stack([draft.centred, np.ones(len(weights))]) * np.sqrt(weights)[:, None]
+            products = design.T @ design
+            for column in columns:
+                unseen = design[draft.gaps[:, column]]
+                if (seen := len(design) - len(unseen)) >= _ROWS_PER_FEATURE * size:
+                    lines[column] = _least_squares(products - unseen.T @ unseen, draft.firsts[column])
+                    lines[column][-1] *= self._spread(size / seen)
+        if not self.ensemble["match"]:
+            self.linear.update(lines)
+            return
+        slopes = [lines[column][:-2] if column in lines else draft.slopes(column) for column in columns]
+        predictions = rowwise_product(draft.centred, np.reshape(slopes, (len(columns), size)).T)
+        for index, column in enumerate(columns):
+            rows = np.flatnonzero(~draft.gaps[:, column])
+            mass = None if self.ensemble["weights"] is None else weights[rows]
+            self.donors[column] = (
+                slopes[index],
+                Donors(predictions[rows, index], draft.values[rows, column], mass),
+            )
+
+    def _fit_levels(self, draft: Draft, column: int, weights: np.ndarray) -> None:
+        others, levels = draft.owner != column, draft.levels[column]
+        seen = np.flatnonzero(~draft.gaps[:, column])
+        if len(seen) >= _ROWS_PER_FEATURE * (1 + others.sum()):
+            codes, mass = draft.values[seen, column].astype(np.intp), weights[seen] / weights[seen].mean()
+            self.logistic[column] = np.zeros((1 + len(others), levels))
+            self.logistic[column][np.r_[True, others]] = fit_logit(
+                draft.centred[seen][:, others], codes, levels, mass
+            )
+
+
+def _drift(before: np.ndarray, after: np.ndarray) -> float:
+    """The largest z score of a change in a feature's mean, or in its share above the mean."""
+    changes = after - before, 1.0 * (after > 0) - (before > 0)
+    return max(
+        float((np.abs(c.sum(axis=0)) / np.sqrt((c**2).sum(axis=0) + 1e-9)).max(initial=0)) for c in changes
+    )
+
+
+def _least_squares(products: np.ndarray, target: int) -> np.ndarray:
+    """One feature's regression on the others, from the sums of products of (features, 1), then its residual spread."""
+    others, rows = np.arange(len(products)) != target, max(products[-1, -1], 1e-9)
+    line = np.zeros(len(products) + 1)
+    square = products[np.ix_(others, others)] + (1e-8 * rows + 1e-3) * np.eye(others.sum())
+    line[:-1][others] = np.linalg.solve(square, products[others, target])
+    residual = line[:-1] - ~others
+    line[-1] = np.sqrt(max(residual @ products @ residual, 0) / rows)
+    return line
