@@ -1,8 +1,8 @@
 """Chained linear regressions over mixed columns.
 
-Every column's regression on the others comes from one matrix of moments, fitted by EM, so a round is one scan at
-any width. The fills are where the chain of regressions settles, or random draws around that. They miss curves and
-interactions.
+Every column's regression on the others comes from one matrix of moments, fitted by EM, so a round is one scan
+at any width. The fills are where the chain of regressions settles, or random draws around that. They miss
+curves and interactions.
 """
 
 from collections.abc import Mapping
@@ -97,7 +97,7 @@ class ChainedImputerModel(_ChainedParams, PredictiveModel):
 
     @property
     def trace(self) -> pd.DataFrame:
-        """One row per round: whether it ran on the `sample` or on `all` rows, and the `change` compared with `tol`."""
+        """One row per round: on the `sample` or on `all` rows, and the `change` compared with `tol`."""
         rounds = self.state["model"]["trace"] if self.state["model"] else []
         return pd.DataFrame(
             [(n, *step) for n, step in enumerate(rounds, 1)], columns=["round", "rows", "change"]
@@ -107,8 +107,8 @@ class ChainedImputerModel(_ChainedParams, PredictiveModel):
     def coefficients(self) -> dict[str, dict[str, Any]]:
         """By column, its regression on its predictors, as {term: coefficient}, in the columns' own units.
 
-        Terms are `(intercept)`, a column's name, or `column=level` against the most frequent level. Dates count in
-        days and timestamps in microseconds. A categorical column has one such regression per level.
+        Terms are `(intercept)`, a column's name, or `column=level` against the most frequent level. Dates
+        count in days and timestamps in microseconds. A categorical column has one such regression per level.
         """
         return {name: coefficients for name, (coefficients, _) in self._regressions().items()}
 
@@ -211,6 +211,6 @@ class ChainedImputer(_ChainedParams, PredictiveImputer[ChainedImputerModel]):
 def _check_width(features: int, what: str) -> None:
     if features > MAX_FEATURES:
         raise ImputeError(
-            f"ChainedImputer takes at most {MAX_FEATURES:,} features, and this table has {what}. Narrow inputCols "
-            "and predictorCols, lower maxCategories, or use SimpleImputer."
+            f"ChainedImputer takes at most {MAX_FEATURES:,} features, and this table has {what}. Narrow "
+            "inputCols and predictorCols, lower maxCategories, or use SimpleImputer."
         )

@@ -28,7 +28,7 @@ class _Chains(ChainedImputer):
         features, m = int(widths(survey.levels).sum()), self._imputations or 1
         if m * features**2 > MAX_CELLS:
             raise ImputeError(
-                f"This table expands to {features:,} features, which allows m up to {MAX_CELLS // features**2}, "
+                f"This table has {features:,} features, which allows m up to {MAX_CELLS // features**2}, "
                 f"and m is {m}. Lower m or maxCategories, or narrow inputCols and predictorCols."
             )
         if self.getMethod() == "draw":
@@ -37,7 +37,7 @@ class _Chains(ChainedImputer):
 
 
 def _open_bounds(survey: Survey, training: Training) -> None:
-    """Clipping draws to the observed range would bias means and slopes. Constants and 0/1 flags stay clipped."""
+    """Clipping draws to the observed range biases estimates. Constants and 0/1 flags stay clipped."""
     given = training.by_field("bounds")
     for field, encoding in zip(survey.fields, survey.encodings, strict=True):
         if not (field.categorical or field in given or encoding["high"] - encoding["low"] in (0, 1)):

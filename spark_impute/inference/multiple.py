@@ -54,7 +54,7 @@ class MultipleImputerModel(_MultipleParams, Persistent, Model):
         return list(self._fitted("models")[0].filledCols)
 
     def complete(self, df: DataFrame, imputation: int) -> DataFrame:
-        """One completed table, from 1 to m: the rows that `transform` gives that number, at an m-th of the cost."""
+        """One completed table, from 1 to m: the rows of `transform` with that number, and no others."""
         models, m = self._fitted("models"), self.getM()
         if imputation not in range(1, m + 1):
             raise ImputeError(f"There is no imputation {imputation!r}. Give a number from 1 to {m}.")
@@ -86,9 +86,10 @@ class MultipleImputerModel(_MultipleParams, Persistent, Model):
     ) -> pd.DataFrame:
         """Analyses each completed table, and pools the results by Rubin's rules, one row per term.
 
-        `learner` is Spark's LinearRegression, LogisticRegression or GeneralizedLinearRegression, whose predictors
-        are the columns in `features`, by default all; or a Pipeline that ends in one; or a function from a completed
-        table to `(estimates, variances)` or `(estimates, variances, df_complete)`, as `pool_estimates` takes them.
+        `learner` is Spark's LinearRegression, LogisticRegression or GeneralizedLinearRegression, whose
+        predictors are the columns in `features`, by default all; or a Pipeline that ends in one; or a
+        function from a completed table to `(estimates, variances)` or `(estimates, variances, df_complete)`,
+        as `pool_estimates` takes them.
         """
         check_confidence(confidence)
         if self.getM() < 2:
@@ -117,8 +118,8 @@ def _checked(result: Any) -> tuple[Any, Any, Any]:
 class MultipleImputer(_MultipleParams, Persistent, Estimator[MultipleImputerModel]):
     """Fits m versions of an imputer that draws, each under its own bootstrap weights.
 
-    Unless the imputer says otherwise, the label is a predictor and is filled too: fills that ignore the outcome
-    are unrelated to it, and pull every coefficient toward zero.
+    Unless the imputer says otherwise, the label is a predictor and is filled too: fills that ignore the
+    outcome are unrelated to it, and pull every coefficient toward zero.
     """
 
     imputer = NamedParam(
@@ -182,7 +183,7 @@ class MultipleImputer(_MultipleParams, Persistent, Estimator[MultipleImputerMode
 
 
 def _refit(imputer: Any, df: DataFrame, number: int) -> Any:
-    """The imputer, fitted with each row's weight times a random exponential number, and with a seed of its own."""
+    """The imputer, fitted with a seed of its own and each row's weight times an exponential number."""
     seed, table = int(salt(imputer.getSeed(), number).rstrip("L")), Table(df)
     identity = [table.column(imputer.getIdCol(), "idCol")] if imputer.getIdCol() else None
     chance = f"-ln(1D - {uniform(row_key(table, seed, identity), 'bootstrap')})"

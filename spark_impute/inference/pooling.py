@@ -43,8 +43,9 @@ def pool_estimates(
 ) -> Pooled:
     """Pools m estimates and their variances (squared standard errors), one of each per imputation.
 
-    An imputation's entry is a number or, for several terms, a list, a dict or a pandas Series. `df_complete` is the
-    degrees of freedom that the analysis would have without gaps, such as rows less coefficients; None is infinity.
+    An imputation's entry is a number or, for several terms, a list, a dict or a pandas Series. `df_complete`
+    is the degrees of freedom that the analysis would have without gaps, such as rows less coefficients; None
+    is infinity.
     """
     check_confidence(confidence)
     if df_complete is not None and not (isinstance(df_complete, Real) and df_complete > 0):
@@ -89,7 +90,8 @@ def pool_estimates(
         within,
         between,
     )
-    return Pooled(*(each if shape else each.item() for each in (*figures, total)), m=m, terms=terms)  # type: ignore[misc]
+    fields: list[Any] = [*(each if shape else each.item() for each in (*figures, total)), m, terms]
+    return Pooled(*fields)
 
 
 def check_confidence(confidence: float) -> None:
@@ -111,7 +113,7 @@ def _matrix(entries: Any, what: str, terms: list[Any] | None) -> tuple[np.ndarra
             matrix = np.array(rows, dtype=float)
     except (TypeError, ValueError):
         raise ImputeError(
-            f"{what} must hold one entry per imputation: a number, or equally many numbers in a list or a dict."
+            f"{what} must hold one entry per imputation: a number, or equally long lists or dicts."
         ) from None
     if odd:
         raise ImputeError(
@@ -133,6 +135,6 @@ def _check(values: np.ndarray, spreads: np.ndarray, terms: list[Any]) -> None:
         for number, term in np.argwhere(~(np.isfinite(cells) & good).reshape(len(cells), -1)):
             raise ImputeError(
                 f"The {what} of term {terms[term]!r} in imputation {number + 1} is "
-                f"{cells.reshape(len(cells), -1)[number, term]}. Estimates must be finite, and variances finite "
-                "and not negative. Check the analysis of that table."
+                f"{cells.reshape(len(cells), -1)[number, term]}. Estimates must be finite, and variances "
+                "finite and not negative. Check the analysis of that table."
             )

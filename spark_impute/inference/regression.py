@@ -1,4 +1,4 @@
-"""Spark's regressions as analyses to pool: named coefficients with their variances, from each completed table."""
+"""Spark's regressions as analyses to pool: named coefficients with their variances."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -27,7 +27,7 @@ _BOUNDS = [f"{end}BoundsOn{part}" for end in ("lower", "upper") for part in ("Co
 
 
 class Regression:
-    """Call it on each completed table. The first decides how features are made, so that all share their terms."""
+    """Call it on each completed table. The first decides the features, so that all share their terms."""
 
     def __init__(self, learner: Any, imputer: Any, df: DataFrame, features: Sequence[str] | None) -> None:
         *self.stages, self.learner = (
@@ -46,7 +46,7 @@ class Regression:
     def __call__(self, completed: DataFrame) -> tuple[dict[str, float], dict[str, float], int]:
         first = self._prepare is None
         self._prepare = self._prepare or self._plan(completed)
-        with cached(self._prepare(completed)) as rows:
+        with cached(self._prepare(completed), unless=False) as rows:
             if first:
                 self._check_labels(rows)
             model = self.solver.fit(rows)
@@ -72,37 +72,45 @@ class Regression:
 
         def prepare(df: DataFrame) -> DataFrame:
             df = pipeline.transform(df) if pipeline else with_features(with_label(df, label), features)
-            table = Table(df, self.imputer._sentinels(), strict=False)
-            fields = {role: table.column(name, f"the learner's {role}") for role, name in self.roles.items()}
+            table = self._forget_sentinels(Table(df, self.imputer._sentinels(), strict=False))
             if not table.match(vector, table.names):
                 raise ImputeError(f"No stage of the Pipeline makes the learner's featuresCol, {vector!r}.")
-            # Only a label that the imputer has not seen can still hold its sentinels.
-            values = {
-                role: field.sql if pipeline or label or role != "labelCol" else field.observed
-                for role, field in fields.items()
-            }
-            numbers = [F.expr(f"CAST({sql} AS DOUBLE)").alias(role) for role, sql in values.items()]
+            numbers = []
+            for role, name in self.roles.items():
+                field = table.column(name, f"the learner's {role}")
+                as_given = role == "labelCol" and not (pipeline or label)
+                numbers.append(
+                    F.expr(f"CAST({field.observed if as_given else field.sql} AS DOUBLE)").alias(role)
+                )
             return table.df.select(F.col(quote(vector)).alias("featuresCol"), *numbers)
 
         return prepare
+
+    def _forget_sentinels(self, table: Table) -> Table:
+        """In a filled column, a value that equals a sentinel is a fill."""
+        for name in self.imputer.filledCols:
+            if (field := table.find(name)) and not listed(self.imputer, "outputCol"):
+                table.update(field, sentinels=())
+        return table
 
     def _plan_features(self, completed: DataFrame, name: str) -> Any:
         imputer = self.imputer
         moves = dict(zip(listed(imputer, "inputCol"), listed(imputer, "outputCol"), strict=False))
         coded = [moves.get(column, column) for column in imputer.getCategoricalCols() or []]
-        settings = BaseImputer(
-            inputCols=self.features, labelCol="", categoricalCols=coded, handleEmpty="error"
-        )
-        training = Training(settings._set(missingValues=imputer._sentinels()), completed)
+        settings = BaseImputer(labelCol="", categoricalCols=coded, missingValues=imputer._sentinels())
+        training = Training(settings, completed)
+        table = self._forget_sentinels(training.table)
         apart = [*self.roles.values()]
         if self.features is None:
+            chosen = table.columns
             apart += [*listed(imputer, "idCol"), *listed(imputer, "weightCol")]
             apart += [source for source, output in moves.items() if source != output]
             apart += [c for c in completed.columns if c not in self.given_columns and c not in moves.values()]
-        skipped = {
-            field for each in apart if training.table.has(each) for field in training.table.expand(each)
-        }
-        fields = [field for field in training.targets if field not in skipped]
+        else:
+            chosen = [field for column in self.features for field in table.expand(column, "features")]
+            training.targets, training.named = chosen, {field.name for field in chosen}
+        skipped = {field for column in apart if table.has(column) for field in table.expand(column)}
+        fields = [field for field in dict.fromkeys(chosen) if field not in skipped]
         needs = [Need(counts=counts_size(len(fields))) if _is_coded(field) else Need() for field in fields]
         columns = [_encoding(*pair) for pair in training.describe(fields, needs).items()]
         if not columns:
@@ -124,7 +132,7 @@ class Regression:
             raise ImputeError(_still_missing(name, gaps))
         if other is not None and isinstance(self.learner, LogisticRegression):
             raise ImputeError(
-                f"A logistic regression is pooled for two classes, 0 and 1, and the label {name!r} holds {other}. "
+                f"Pooling a logistic regression needs two classes, 0 and 1; label {name!r} holds {other}. "
                 "Recode it; if it is a drawn value, name the column in the imputer's categoricalCols."
             )
 
@@ -148,7 +156,7 @@ def _is_coded(field: Field) -> bool:
 
 
 def _encoding(field: Field, summary: Summary) -> Encoding:
-    """A category gets an indicator for each level but the first in sorted order, against which they are measured."""
+    """A category gets an indicator for each level but the first in sorted order, the reference."""
     if summary["gaps"]:
         raise ImputeError(_still_missing(field.name, summary["gaps"]))
     if not _is_coded(field):
@@ -162,7 +170,7 @@ def _encoding(field: Field, summary: Summary) -> Encoding:
 
 
 def _with_standard_errors(learner: Any) -> Any:
-    """The same regression by a solver that gives standard errors, reading columns that are named as their Params."""
+    """The same regression by a solver with standard errors, on columns that are named as their Params."""
     kind = type(learner).__name__
     if not isinstance(learner, LinearRegression | LogisticRegression | GeneralizedLinearRegression):
         raise ImputeError(
@@ -190,7 +198,7 @@ def _standard_errors(model: Any) -> list[float]:
         if "No Std. Error" not in str(error):
             raise
         raise ImputeError(
-            "Spark gives this regression no standard errors, because the label or a predictor is constant, or "
+            "Spark gives this regression no standard errors: the label or a predictor is constant, or "
             "predictors are collinear. Name the predictors in features, without the redundant ones."
         ) from None
 

@@ -1,7 +1,8 @@
-"""Fits the chains that draws come from: one at the estimate, or m that differ as much as the data leaves open.
+"""Fits the chains that draws come from: one at the estimate, or m that vary as the estimate would.
 
-Each of the m is fitted with random exponential row weights, the Bayesian bootstrap. On a table that is too large for
-the driver they share a single scan, which takes the moments under all m sets of weights at the common estimate.
+Each of the m is fitted with random exponential row weights, the Bayesian bootstrap. On a table that is too
+large for the driver they share a single scan, which takes the moments under all m sets of weights at the
+common estimate.
 """
 
 from __future__ import annotations
@@ -44,7 +45,7 @@ class Settings(NamedTuple):
 
 
 def inference_prior(levels: Sequence[int], ridge: float | None, rows: float) -> Prior:
-    """The prior for prediction, faded by features over rows: shrinkage that helps a forecast is a bias here."""
+    """The prior for prediction, faded by features over rows: shrinkage is a bias here."""
     prior = prior_for(levels, ridge)
     prior["rows"] *= min(len(prior["floor"]) / max(rows, 1.0), 1.0)
     return prior
@@ -107,7 +108,7 @@ def fit_ensemble(
 
 
 def _shuffled(table: np.ndarray, weights: np.ndarray | None, seed: int) -> np.ndarray:
-    """A random order of the rows that depends on their values alone, and so not on how they were partitioned."""
+    """A random order of the rows that depends on their values alone, not on their partitions."""
     cells = np.nan_to_num(
         np.column_stack([table, np.ones(len(table)) if weights is None else weights]), nan=np.pi
     )
@@ -134,7 +135,7 @@ def _resample(pool: np.ndarray, weights: np.ndarray, seed: int) -> np.ndarray:
 
 
 def _chain(ensemble: Ensemble, seed: int, gaussian: Gaussian, counts: np.ndarray | None) -> Chain:
-    """A chain with its regressions. On a large pool, the first is a trial of whether the joint draw is right."""
+    """A chain with its regressions. On a large pool, the first also tests the joint draw."""
     regressions: list[Regressions] = [{"logistic": {}, "linear": {}} for _ in ensemble["groups"]]
     chain: Chain = {"seed": seed, "gaussian": gaussian, "counts": counts, "regressions": regressions}
     trial = not ensemble["chains"] and ensemble["refit"] and ensemble["sweeps"] == FEW_SWEEPS

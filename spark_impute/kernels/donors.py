@@ -1,4 +1,4 @@
-"""Predictive mean matching for one column: a fill is the value of a donor whose prediction is near the row's."""
+"""Predictive mean matching for one column: a fill is the value of a donor with a near prediction."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ NEAREST = 5
 
 
 class Donors:
-    """Observed values in the order of their predictions. Predictions are standardised, so float32 holds them."""
+    """Observed values in the order of their predictions. Those are standardised, so float32 will do."""
 
     def __init__(self, predictions: np.ndarray, values: np.ndarray, weights: np.ndarray | None) -> None:
         order = np.argsort(predictions)
@@ -25,8 +25,8 @@ class Donors:
         start = np.searchsorted(self.switches, predictions.clip(-1e30, 1e30).astype(np.float32))
         stop = start + self.size
         chosen = self._between(start, stop, derive(keys, 0))
-        # Where the window cuts through equal predictions, all of those are equally near. Otherwise a few donors
-        # would serve every row of a category.
+        # Where the window cuts through equal predictions, all of those are equally near. Otherwise a
+        # few donors would serve every row of a category.
         own = self.predictions[chosen]
         before, after = (
             self.predictions.take(start - 1, mode="clip"),

@@ -10,7 +10,7 @@ from spark_impute.kernels.linear_fill import Predictor, level_scores
 
 
 class Draft:
-    """`values` is the table so far, `centred` its features less their means, and `gaps` where it had no value."""
+    """`values` is the table so far, `centred` its features less their means, `gaps` what it lacked."""
 
     def __init__(self, table: np.ndarray, model: Predictor) -> None:
         self.model, self.design = model, model["design"]
@@ -46,7 +46,7 @@ class Draft:
         return np.asarray(np.einsum("ij,j->i", self.centred.take(rows, axis=0), slopes))
 
     def draw_levels(self, keys: np.ndarray) -> None:
-        """Draws each row's missing categories in turn, given what is observed and the categories drawn before."""
+        """Draws each row's missing categories in turn, given what is observed or drawn before."""
         rows = np.flatnonzero(self.gaps[:, self.levels > 1].any(axis=1))
         if not len(rows):
             return
@@ -61,8 +61,9 @@ class Draft:
     def draw_numbers(self, rows: np.ndarray, keys: np.ndarray, root: np.ndarray, spread: np.ndarray) -> None:
         """Draws the missing numbers of `rows` jointly, given the rest. `spread` scales each row's noise.
 
-        A whole row is drawn from the model, whose covariance is `root @ root.T`, and then moved by the regression
-        on how far it misses the known cells. That is an exact conditional draw, and factorises no matrix per row.
+        A whole row is drawn from the model, whose covariance is `root @ root.T`, and then moved by the
+        regression on how far it misses the known cells. That is an exact conditional draw, and factorises no
+        matrix per row.
         """
         missing = (self.gaps[rows] & (self.levels == 0))[:, self.owner]
         noise = rowwise_product(normals(keys[rows], len(root)), root.T) * spread[rows, None]
@@ -81,7 +82,7 @@ class Draft:
 
 
 def _observe(gaps: Gaps, rows: np.ndarray, first: int, centred: np.ndarray) -> None:
-    """Updates `gaps` in place, now that the features from `first` on are known in all the `rows` that lacked them."""
+    """Updates `gaps` in place, now that the category at feature `first` is known in all its `rows`."""
     lacking, start = np.nonzero(gaps.patterns == first)
     block = start[:, None] + np.arange(centred.shape[1])
     cross = gaps.covariance[lacking[:, None], block]

@@ -8,7 +8,7 @@ import numpy as np
 RIDGE = 0.05
 _MAX_STEPS = 60
 _MEMORY = 10
-#: Stop when the log likelihood has about this much left to gain: far less than the half unit of a standard error.
+#: Stop when the log likelihood has about this much left to gain. A standard error is worth 0.5.
 _GAIN = 0.005
 
 
@@ -53,7 +53,7 @@ def _newton_step(
     axes: np.ndarray,
     curvature: np.ndarray,
 ) -> np.ndarray:
-    """The gradient times the inverse Hessian, as the first guess and the recent (step, change) pairs estimate it."""
+    """The gradient times the inverse Hessian, from the first guess and recent (step, change) pairs."""
     if not history:
         return np.asarray(axes @ (axes.T @ gradient / curvature))
     *earlier, (step, change) = history

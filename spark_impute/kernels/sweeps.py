@@ -1,4 +1,4 @@
-"""One chain's draws: a joint draw from the normal model, then sweeps of chained regressions where that falls short.
+"""One chain's draws: a joint normal draw, then sweeps of chained regressions where that falls short.
 
 The joint draw takes categories from a discriminant analysis, which is too sure of itself when predictors are
 categories too, and its regressions assume that every gap is normal. So the sweeps redraw each category from a
@@ -81,7 +81,7 @@ class Sampler:
         return draft
 
     def _spread(self, spent: np.ndarray | float) -> np.ndarray:
-        """A fitted variance is short by the share of rows spent on coefficients, and a bootstrap's by twice that."""
+        """A fitted variance is short by the share of rows spent on coefficients; a bootstrap's, twice."""
         return np.asarray(
             np.maximum(1 - spent, 1 / _MAX_SPREAD) ** (-0.5 if self.chain["counts"] is None else -1.0)
         )
@@ -180,7 +180,7 @@ def _drift(before: np.ndarray, after: np.ndarray) -> float:
 
 
 def _least_squares(products: np.ndarray, target: int) -> np.ndarray:
-    """One feature's regression on the others, from the sums of products of (features, 1), then its residual spread."""
+    """A feature's regression on the rest, and its residual spread, from products of (features, 1)."""
     others, rows = np.arange(len(products)) != target, max(products[-1, -1], 1e-9)
     line = np.zeros(len(products) + 1)
     square = products[np.ix_(others, others)] + (1e-8 * rows + 1e-3) * np.eye(others.sum())
