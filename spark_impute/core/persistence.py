@@ -98,7 +98,7 @@ class _Writer(MLWriter):
         one_row = spark.range(1, numPartitions=1)
         try:  # Spark's own way of claiming or clearing a path needs the JVM, which Spark Connect hides
             writer = one_row.selectExpr("'' AS value").limit(0).write
-            writer.mode("overwrite" if self.shouldOverwrite else "errorifexists").text(path)
+            writer.mode("overwrite" if self.shouldOverwrite else "error").text(path)
         except AnalysisException as error:
             if "ALREADY_EXISTS" not in str(error):
                 raise
