@@ -96,8 +96,7 @@ def computed_fills(table: Table, plans: dict[Field, Plan], types: dict[str, T.Da
 
 def _from_row(table: Table, frame: DataFrame, field: Field, plan: Plan, trained: T.DataType) -> Column:
     if plan["kind"] == "expr":
-        # Inside another expression, a generator such as explode is refused, and so cannot add rows.
-        return _checked(frame, field, F.coalesce(F.expr(plan["rule"].sql)), repr(plan["rule"]))
+        return _checked(frame, field, plan["rule"].sql, repr(plan["rule"]))
     row = F.struct(*(_own_column(table, name).alias(name) for name in plan["columns"]))
     own = _own_column(table, field.name)
     return plan["rule"]._call(field, trained, F.when(own.isNull(), row))
@@ -114,9 +113,11 @@ def _own_column(table: Table, name: str) -> Column:
     return F.col(".".join(map(quote, [table.names[table.aliases.index(field.path[0])], *field.path[1:]])))
 
 
-def _checked(frame: DataFrame, field: Field, value: Column, what: str) -> Column:
+def _checked(frame: DataFrame, field: Field, value: Column | str, what: str) -> Column:
     """`value`, if it is one value per row of a kind that the column can hold."""
     try:
+        # Inside another expression, a generator such as explode is refused, and so cannot add rows.
+        value = F.coalesce(F.expr(value) if isinstance(value, str) else value)
         given = frame.select(F.col(quote(frame.columns[-1])), value).schema[1].dataType
     except PySparkException as error:
         cause = str(error).partition("\n")[0][:400]
