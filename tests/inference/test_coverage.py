@@ -7,7 +7,9 @@ from benchmarks.coverage import simulate
 
 
 @pytest.mark.parametrize("method", ["draw", "pmm"])
-@pytest.mark.parametrize(("scenario", "tables"), [("numbers", 150), ("only categories", 100), ("category", 25)])
+@pytest.mark.parametrize(
+    ("scenario", "tables"), [("numbers", 150), ("only categories", 100), ("category", 25)]
+)
 def test_intervals_cover_the_truth(scenario, tables, method):
     for covered, bias in simulate(scenario, method, tables, m=3, seed=1).values():
         assert covered == pytest.approx(0.95, abs=3 * np.sqrt(0.95 * 0.05 / tables))

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn.linear_model import LogisticRegression
 
 from spark_impute.kernels.counters import choose, derive, normals, numbered, uniforms
 from spark_impute.kernels.donors import Donors
@@ -46,11 +45,14 @@ def test_fewer_than_five_donors_all_serve():
 
 
 def test_logistic_regression_agrees_with_scikit_learn():
+    linear_model = pytest.importorskip("sklearn.linear_model")
     random = np.random.default_rng(0)
     features = random.normal(size=(600, 3)) @ random.normal(size=(3, 4))  # collinear
     codes = (features @ random.normal(size=(4, 3)) + random.gumbel(size=(600, 3))).argmax(axis=1)
     weights = random.exponential(size=600)
-    theirs = LogisticRegression(C=1 / RIDGE, tol=1e-8, max_iter=1000).fit(features, codes, weights)
+    theirs = linear_model.LogisticRegression(C=1 / RIDGE, tol=1e-8, max_iter=1000).fit(
+        features, codes, weights
+    )
     coefficients = fit_logit(features, codes, 3, weights)
     odds = np.exp(features @ coefficients[1:] + coefficients[0])
     assert odds / odds.sum(axis=1, keepdims=True) == pytest.approx(theirs.predict_proba(features), abs=0.01)
