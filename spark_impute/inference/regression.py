@@ -97,7 +97,7 @@ class Regression:
         imputer = self.imputer
         moves = dict(zip(listed(imputer, "inputCol"), listed(imputer, "outputCol"), strict=False))
         coded = [moves.get(column, column) for column in imputer.getCategoricalCols() or []]
-        settings = BaseImputer(labelCol="", categoricalCols=coded, missingValues=imputer._sentinels())
+        settings: Any = BaseImputer(labelCol="", categoricalCols=coded, missingValues=imputer._sentinels())
         training = Training(settings, completed)
         table = self._forget_sentinels(training.table)
         apart = [*self.roles.values()]

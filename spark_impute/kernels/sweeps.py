@@ -100,7 +100,7 @@ class Sampler:
                 rows = np.flatnonzero(gaps[:, column])
                 draft.put(rows, column, self._redraw(draft, rows, column, derive(keys[rows], column)))
         if self.logistic and not (self.donors or self.linear):
-            self._draw_numbers(draft, gaps[:, list(self.logistic)].any(axis=1), derive(keys, -2))
+            self._draw_numbers(draft, np.asarray(gaps[:, list(self.logistic)].any(axis=1)), derive(keys, -2))
 
     def _redraw(self, draft: Draft, rows: np.ndarray, column: int, keys: np.ndarray) -> np.ndarray:
         if column in self.logistic:
@@ -123,7 +123,7 @@ class Sampler:
         keys = numbered(len(rows), self.chain["seed"], 0)
         draft = self._start(pool[rows][:, self.group["columns"]], keys)
         weights = np.ones(len(rows)) if weights is None else weights[rows] / weights[rows].mean()
-        incomplete, start = draft.gaps.any(axis=0), draft.centred.copy()
+        incomplete, start = np.asarray(draft.gaps.any(axis=0)), draft.centred.copy()
         # With gaps in one column only, no regression rests on a fill.
         sweeps = self.ensemble["sweeps"] if incomplete.sum() > 1 else 1
         targets = self.group["targets"][~draft.gaps[:, self.group["targets"]].all(axis=0)]

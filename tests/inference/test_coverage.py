@@ -18,4 +18,4 @@ def test_intervals_cover_the_truth(scenario, tables, method):
 
 @pytest.mark.parametrize("method", ["single draw", "single mean"])
 def test_one_imputation_covers_too_seldom(method):
-    assert np.mean([covered for covered, _ in simulate("numbers", method, 150, seed=1).values()]) < 0.9
+    assert np.mean([covered for covered, _ in simulate("numbers", method, 500).values()]) < 0.9
