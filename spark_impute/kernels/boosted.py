@@ -94,7 +94,9 @@ def _blend(errors: np.ndarray, weights: np.ndarray, prior: np.ndarray) -> np.nda
     if len(weights) < _HELD_ROWS:
         return full
     cheap = blend_weights(errors[:2], weights, prior[:2] / prior[:2].sum())
-    cheap_loss, full_loss = ((weights @ np.tensordot(s, errors[: len(s)], 1) ** 2).sum() for s in (cheap, full))
+    cheap_loss, full_loss = (
+        (weights @ np.tensordot(s, errors[: len(s)], 1) ** 2).sum() for s in (cheap, full)
+    )
     return cheap if cheap_loss <= 1.01 * full_loss else full
 
 
