@@ -149,7 +149,7 @@ class ModelImputer(ModelParams, BaseImputer[ModelImputerModel]):
         survey = take_survey(training, _sample_size, self.getMaxCategories(), self.getUseLabel(), 0)
         variables = _variables(survey)
         predictors = self._predictors(survey, variables)
-        rounds_to_keep(dict.fromkeys(predictors, 1), [], 1)
+        rounds_to_keep(dict.fromkeys(predictors, 2), [], 1)
         initial = self._fit_initial(survey, {j for columns in predictors.values() for j in columns})
         designs: dict[int, Design] = {}
         chain = Chain(survey.encodings, variables, designs)

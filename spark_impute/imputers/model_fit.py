@@ -17,8 +17,8 @@ from spark_impute.imputers.model_chain import Chain, Round
 from spark_impute.imputers.model_design import features_of, label_of, passes_of, prepared, vector_of
 from spark_impute.imputers.model_linear import stand_in_frames
 
-#: Every model that scoring applies is a step in its plan, and Spark overflows on a plan that is too deep.
-MAX_STEPS = 120
+#: The most projections in the scoring plan. Spark's stack overflows on a plan that is much deeper.
+MAX_STEPS = 250
 #: Scoring replays the first round and the latest ones, so many in all, however many were fitted.
 KEPT_ROUNDS = 4
 
@@ -41,7 +41,7 @@ def rounds_to_keep(steps: Mapping[int, int], changing: Sequence[int], max_iter: 
     if last > MAX_STEPS or (earlier and room < min(max_iter, 2)):
         needed = last + earlier * (max_iter > 1)
         raise ImputeError(
-            f"ModelImputer applies at most {MAX_STEPS} models, and this fit needs {needed:,}. Name fewer "
+            f"ModelImputer plans at most {MAX_STEPS} steps, and this fit needs {needed:,}. Name fewer "
             f"inputCols{', set maxIter=1' * (max_iter > 1)}, or use ChainedImputer or BoostedImputer."
         )
     return min(room, max_iter, KEPT_ROUNDS)
@@ -65,9 +65,13 @@ class Trainer:
         designs = self.chain.designs
         predicting = {column for design in designs.values() for column in design["predictors"]}
         changing = [column for column in designs if column in incomplete and column in predicting]
-        steps = {j: passes_of(self.learners[j], len(self.chain.variables[j]["levels"])) for j in designs}
-        keep = rounds_to_keep(steps, changing, max_iter)
         total = max_iter if changing else 1
+        classes = {j: len(self.chain.variables[j]["levels"]) for j in designs}
+        # Features and a prediction; a classifier's scores and probabilities; when chained, the new value.
+        steps = {
+            j: passes_of(self.learners[j], n) * (2 + 2 * (n > 0) + (total > 1)) for j, n in classes.items()
+        }
+        keep = rounds_to_keep(steps, changing, max_iter)
         rounds = [self._round(start, changing if total > 1 else list(designs))]
         for number in range(2, total + 1):
             frame, values = self.chain.run(start, rounds, self.values, self.gaps, self.temp)

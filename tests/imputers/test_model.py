@@ -190,6 +190,6 @@ def test_errors(spark):
         ModelImputer(continuousLearner=Foreign(), weightCol="w").fit(df)
     with pytest.raises(ImputeError, match="Set it on the ModelImputer"):
         ModelImputer(continuousLearner=LinearRegression(weightCol="w")).fit(df)
-    wide = spark.range(2).selectExpr(*(f"id AS c{n}" for n in range(MAX_STEPS + 1)))
-    with pytest.raises(ImputeError, match=f"at most {MAX_STEPS} models"):
+    wide = spark.range(2).selectExpr(*(f"id AS c{n}" for n in range(MAX_STEPS // 2 + 1)))
+    with pytest.raises(ImputeError, match=f"at most {MAX_STEPS} steps"):
         ModelImputer(continuousLearner=Foreign()).fit(wide)
