@@ -71,7 +71,7 @@ def prior_for(levels: Sequence[int], ridge: float | None) -> Prior:
     indicator = np.asarray(levels)[owners(levels)] > 0
     if ridge is not None:
         return {"rows": 0.0, "floor": np.zeros(len(indicator)), "ridge": max(ridge, 1e-10)}
-    return {"rows": len(indicator) - 1.0, "floor": np.where(indicator, 0.5, 1e-4), "ridge": 1e-8}
+    return {"rows": len(indicator) - 1.0, "floor": np.where(indicator, 0.5, 1e-6), "ridge": 1e-8}
 
 
 def fit_gaussian(

@@ -150,6 +150,7 @@ def regress(sums: list[np.ndarray], layout: Layout, prior: Prior, precisions: li
         weight = max(reach[0, 0], 1e-300)
         mean = reach[0, 1:] / weight
         scatter = reach[1:, 1:] - np.outer(mean, reach[0, 1:])
+        scatter = (scatter + scatter.T) / 2  # of collinear columns, one triangle alone need not be positive
         penalty = prior["rows"] / np.diag(precisions[tier]) + prior["floor"][layout["order"][:end]]
         covariance = (scatter + np.diag(penalty)) / (weight + prior["rows"]) + prior["ridge"] * np.eye(end)
         factor = np.linalg.cholesky(covariance)

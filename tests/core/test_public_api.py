@@ -19,7 +19,9 @@ def test_signatures_params_and_accessors_agree(name):
     for parameter in inspect.signature(type(stage)).parameters.values():
         shared = parameter.kind is parameter.VAR_KEYWORD
         accepted |= set(parameter.annotation.__args__[0].__annotations__) if shared else {parameter.name}
-    assert accepted == params
+    assert (
+        accepted - {"params"} == params
+    )  # Spark reserves that name, so BoostedImputer keeps it as treeParams
     for param in params:
         assert hasattr(stage, f"get{param[0].upper()}{param[1:]}")
         assert hasattr(stage, f"set{param[0].upper()}{param[1:]}")

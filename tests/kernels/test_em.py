@@ -123,3 +123,14 @@ def test_more_columns_than_rows_give_finite_fills_no_worse_than_the_mean():
     holed = hide(table, 0.2)
     errors = (fill(fit_gaussian(holed[:30], [0] * 60), holed[30:]) - table[30:])[np.isnan(holed[30:])]
     assert np.sqrt(np.mean(errors**2)) < 1.15
+
+
+@pytest.mark.parametrize("ridge", [0.0, None])
+@pytest.mark.parametrize("seed", range(3))
+def test_collinear_columns_that_go_missing_together_need_no_ridge(seed, ridge):
+    base = correlated(3000, 3, seed)
+    table = np.c_[base, 2 * base[:, 0], base[:, 0] + base[:, 1], base.sum(axis=1)]
+    holed = hide(table, 0.3)
+    filled = fill(fit_gaussian(holed, [0] * 6, ridge=ridge, tol=1e-9), holed)
+    twin_known = ~np.isnan(holed[:, 3])
+    np.testing.assert_allclose(filled[twin_known, 0], table[twin_known, 0], atol=1e-4)
