@@ -158,8 +158,8 @@ def _encoding(
     encoding = categorical_encoding(field, summary, max_categories)
     if encoding["pool"]:
         message = (
-            f"Column {field.name!r} has more than {max_categories} levels; all but its "
-            f"{len(encoding['levels'])} most frequent are pooled. Raise maxCategories to keep more."
+            f"Column {field.name!r} has more than {max_categories} levels, so the rare ones are pooled "
+            f"({len(encoding['levels'])} kept apart). maxCategories sets the limit."
         )
         training.note(field.name, "pooled", message)
     return encoding

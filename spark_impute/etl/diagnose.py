@@ -33,7 +33,7 @@ def diagnose(flags: Namespace) -> None:
     path = flags.html if is_profile else flags.plot
     image_format = _image_format(path) if path and not is_profile else None
     with spark_session(spark_config(flags), flags.verbose) as spark, plain_errors(), ExitStack() as cleanup:
-        from spark_impute.etl.frames import cached
+        from spark_impute.core.caching import cached
         from spark_impute.etl.sources import named_locations, read_source
 
         target = locate(spark, path) if path else None

@@ -1,10 +1,9 @@
 """Small DataFrame helpers that sources and sinks share."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
-from pyspark.errors import AnalysisException, PySparkException
+from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import NumericType, StructType
@@ -23,20 +22,6 @@ TIMESTAMP_OPTIONS: dict[str, Any] = {
 def column(name: str) -> Column:
     """The top-level column with exactly this name."""
     return F.col(quote(name))
-
-
-@contextmanager
-def cached(df: DataFrame) -> Iterator[DataFrame]:
-    """``df``, kept in memory for a while, where the platform allows it."""
-    try:
-        df.persist()
-    except PySparkException:  # serverless compute
-        yield df
-        return
-    try:
-        yield df
-    finally:
-        df.unpersist()
 
 
 def needs_only(df: DataFrame, condition: str, names: Sequence[str]) -> bool:

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pyspark.sql import SparkSession
 
 from spark_impute.core.base import BaseImputerModel
+from spark_impute.core.caching import cached
 from spark_impute.etl import models
 from spark_impute.etl.audit import Report
 from spark_impute.etl.checks import enforce, replaced_by, require_checked_columns
 from spark_impute.etl.config import Checks, Job
 from spark_impute.etl.errors import ConfigError, plain_errors, require_columns
-from spark_impute.etl.frames import cached
 from spark_impute.etl.locating import locate
 from spark_impute.etl.meter import Meter
 from spark_impute.etl.outputs import Output

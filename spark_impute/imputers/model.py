@@ -11,6 +11,7 @@ from pyspark import keyword_only
 
 from spark_impute.core.apply import filled
 from spark_impute.core.base import BaseImputer, BaseImputerModel
+from spark_impute.core.caching import cached
 from spark_impute.core.delegation import fills_within, fit_within
 from spark_impute.core.encoding import decode, encode, level_names
 from spark_impute.core.errors import ImputeError
@@ -23,7 +24,7 @@ from spark_impute.core.table import Table
 from spark_impute.core.training import Training
 from spark_impute.imputers.model_chain import Chain, Round
 from spark_impute.imputers.model_design import Design, Variable, design_for, features_of, varies
-from spark_impute.imputers.model_fit import Trainer, cached, rounds_to_keep
+from spark_impute.imputers.model_fit import Trainer, rounds_to_keep
 from spark_impute.imputers.model_linear import needs_only_moments
 from spark_impute.imputers.model_params import ModelParams
 

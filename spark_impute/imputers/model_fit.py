@@ -1,15 +1,13 @@
 """Fits one learner per column, several at a time, on one narrow frame that is encoded and filled once."""
 
 import inspect
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from pyspark import inheritable_thread_target
-from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 
 from spark_impute.core.errors import ImputeError
@@ -21,17 +19,6 @@ from spark_impute.imputers.model_linear import stand_in_frames
 MAX_STEPS = 250
 #: Scoring replays the first round and the latest ones, so many in all, however many were fitted.
 KEPT_ROUNDS = 4
-
-
-@contextmanager
-def cached(frame: DataFrame, *, unless: bool) -> Iterator[DataFrame]:
-    """The frame, cached for the length of a block if the platform allows it."""
-    with ExitStack() as stack:
-        with suppress(PySparkException):  # serverless compute may refuse
-            if not unless:
-                frame = frame.persist()
-                stack.callback(frame.unpersist)
-        yield frame
 
 
 def rounds_to_keep(steps: Mapping[int, int], changing: Sequence[int], max_iter: int) -> int:

@@ -37,7 +37,7 @@ def stand_in_frames(
 ) -> dict[int, DataFrame]:
     """The training rows of each target in `gaps`; of none, if there are too many features."""
     terms: dict[str, float] = {}  # the SQL of every feature and label, with a value near its mean
-    wanted = {}
+    wanted: dict[Any, Any] = {}
     for target in gaps:
         wanted[target] = []
         for column in [*chain.designs[target]["predictors"], target]:

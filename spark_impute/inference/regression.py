@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_impute.core.base import BaseImputer
+from spark_impute.core.caching import cached
 from spark_impute.core.encoding import Encoding, categorical_encoding, numeric_encoding
 from spark_impute.core.errors import ImputeError
 from spark_impute.core.fields import Field
@@ -18,7 +19,6 @@ from spark_impute.core.sql import quote
 from spark_impute.core.stages import in_order, listed, setting
 from spark_impute.core.table import Table
 from spark_impute.core.training import Training, counts_size
-from spark_impute.imputers.model_fit import cached
 from spark_impute.kernels.columns import Need, Summary
 
 INTERCEPT = "(intercept)"

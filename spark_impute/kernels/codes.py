@@ -27,23 +27,27 @@ class Guide(NamedTuple):
 
 
 def best_guide(rare: Values, candidates: dict[int, tuple[np.ndarray, int]]) -> Guide:
-    """The categorical column within whose levels the commonest of the `rare` values is most often right.
+    """The categorical column within whose levels two rows most often hold the same one of the `rare` values.
 
-    `candidates` holds, by column, its codes on the same rows and its number of levels.
+    `candidates` holds, by column, its codes on the same rows and its number of levels. Judging a column by
+    its levels' commonest values instead would favour, by chance, the one with the most levels.
     """
     arrow = pa.array(rare) if isinstance(rare, np.ndarray) else rare
     value = arrow.dictionary_encode().indices.to_numpy().astype(np.int64)
-    best = Guide(None, np.zeros(0, int), np.bincount(value).max() / len(value))
+    total, overall = len(value), np.bincount(value)
+    best = Guide(None, np.zeros(0, int), overall.max() / total)
+    best_agreement = (overall * (overall - 1)).sum() / max(total - 1, 1)
     for column, (codes, count) in candidates.items():
         known = np.flatnonzero(~np.isnan(codes))
-        pairs, first, times = np.unique(
-            codes[known].astype(np.int64) * len(value) + value[known], True, False, True
-        )
-        order = np.lexsort((-times, pairs // len(value)))
-        level, top = np.unique(pairs[order] // len(value), return_index=True)
-        accuracy = (times[order[top]] - 1).sum() / len(value)  # a row does not vouch for itself
-        if accuracy > best.accuracy:
+        levels = codes[known].astype(np.int64)
+        pairs, first, times = np.unique(levels * total + value[known], return_index=True, return_counts=True)
+        others = np.maximum(np.bincount(levels)[pairs // total] - 1, 1)
+        agreement = (times * (times - 1) / others).sum()
+        if agreement > best_agreement:
+            order = np.lexsort((-times, pairs // total))
+            level, top = np.unique(pairs[order] // total, return_index=True)
             rows = np.full(count, -1)
             rows[level] = known[first[order[top]]]
-            best = Guide(column, rows, float(accuracy))
+            right = (times[order[top]] - 1).sum()  # a row does not vouch for itself
+            best, best_agreement = Guide(column, rows, float(right / total)), agreement
     return best

@@ -73,9 +73,10 @@ def test_the_sample_is_bounded_uniform_and_holds_a_rare_column():
 
 
 def test_the_guide_is_the_column_that_tells_rare_values_apart():
-    rare = pa.array(["x", "x", "y", "y", "y", "z"])
-    guide = best_guide(rare, {1: (np.array([0, 1, 0, 1, 2, 2.0]), 3), 4: (np.array([0, 0, 1, 1, 1, 1.0]), 3)})
-    assert guide.column is None  # 3 of 6 either way
+    random = np.random.default_rng(0)
+    plane = random.integers(0, 4000, 20_000)
+    columns = {1: (random.integers(0, 50, 20_000) * 1.0, 50), 2: (plane % 8 * 1.0, 8)}
+    assert best_guide(pa.array(plane), columns).column == 2
     rare = pa.array(["x"] * 4 + ["y"] * 4)
     guide = best_guide(rare, {1: (np.arange(8.0) % 2, 2), 4: (np.arange(8.0) // 4, 3)})
     assert (guide.column, guide.rows.tolist()) == (4, [0, 4, -1])
