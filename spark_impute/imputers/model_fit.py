@@ -10,6 +10,7 @@ from typing import Any
 from pyspark import inheritable_thread_target
 from pyspark.sql import DataFrame
 
+from spark_impute.core.caching import cached
 from spark_impute.core.errors import ImputeError
 from spark_impute.imputers.model_chain import Chain, Round
 from spark_impute.imputers.model_design import features_of, label_of, passes_of, prepared, vector_of

@@ -46,7 +46,7 @@ class Regression:
     def __call__(self, completed: DataFrame) -> tuple[dict[str, float], dict[str, float], int]:
         first = self._prepare is None
         self._prepare = self._prepare or self._plan(completed)
-        with cached(self._prepare(completed), unless=False) as rows:
+        with cached(self._prepare(completed)) as rows:
             if first:
                 self._check_labels(rows)
             model = self.solver.fit(rows)
