@@ -1,6 +1,6 @@
 """SimpleImputer and ChainedImputer beside their peers, with Spark warm and Parquet in.
 
-python -m benchmarks.core [simple] [wide] [chained] [widths]
+python -m benchmarks.core [simple] [wide] [iterative] [ridge] [mllib] [widths]
 """
 
 import sys
@@ -10,6 +10,9 @@ import pandas as pd
 from pyspark.ml.feature import Imputer, VectorAssembler
 from pyspark.ml.regression import LinearRegression
 from pyspark.sql import functions as F
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer
+from sklearn.linear_model import Ridge
 
 from benchmarks.harness import drain, race, report, seconds, session, table
 from spark_impute import ChainedImputer, SimpleImputer
@@ -61,20 +64,33 @@ def mllib_round(df):
     drain(current)
 
 
-def chained(spark):
-    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-    from sklearn.impute import IterativeImputer
-    from sklearn.linear_model import Ridge
-
-    path, work = table(1_000_000, 20), "chained fit + transform, 1M x 20"
+def against_chained(spark, peer, time_peer, target):
+    path = table(1_000_000, 20)
     df = spark.read.parquet(path)
     ours = race({"ours": lambda: drain(ChainedImputer().fit(df).transform(df))}, warm_ups=2)["ours"]
-    warnings.simplefilter("ignore")
-    for name, estimator, target in (("defaults", None, "20x"), ("ridge", Ridge(), "")):
-        peer = seconds(lambda e=estimator: IterativeImputer(estimator=e).fit_transform(pd.read_parquet(path)))
-        report(work, ours, f"IterativeImputer, {name}", peer, target)
-    mllib_round(df.limit(20_000).select(df.columns[:3]))
-    report(work, ours, "MLlib regressions, one timed round x 5", 5 * seconds(lambda: mllib_round(df)), "50x")
+    report("chained fit + transform, 1M x 20", ours, peer, time_peer(path), target)
+
+
+def time_iterative(path, estimator=None):
+    with warnings.catch_warnings(action="ignore"):
+        return seconds(lambda: IterativeImputer(estimator=estimator).fit_transform(pd.read_parquet(path)))
+
+
+def iterative(spark):
+    against_chained(spark, "IterativeImputer, defaults", time_iterative, "20x")
+
+
+def ridge(spark):
+    against_chained(spark, "IterativeImputer, ridge", lambda path: time_iterative(path, Ridge()), "")
+
+
+def mllib(spark):
+    def five_rounds(path):
+        df = spark.read.parquet(path)
+        mllib_round(df.limit(20_000).select(df.columns[:3]))
+        return 5 * seconds(lambda: mllib_round(df))
+
+    against_chained(spark, "MLlib regressions, one timed round x 5", five_rounds, "50x")
 
 
 def widths(spark):
@@ -93,7 +109,7 @@ def widths(spark):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (simple, wide, chained, widths)}
+    parts = {part.__name__: part for part in (simple, wide, iterative, ridge, mllib, widths)}
     warm = session()
     for part in sys.argv[1:] or parts:
         parts[part](warm)

@@ -13,6 +13,7 @@ from spark_impute.core.errors import Event, ImputeError
 from spark_impute.core.table import MissingValues
 from spark_impute.core.training import Training
 from spark_impute.diagnostics.candidates import BASELINE, Candidates, by_name, default_candidates
+from spark_impute.diagnostics.plots import new_figure
 from spark_impute.diagnostics.trial import Trial
 from spark_impute.imputers.simple import SimpleImputer
 
@@ -78,17 +79,11 @@ class Comparison:
 
     def plot(self) -> "Figure":
         """Errors and distances by column, and times. Of many columns, those where candidates differ most."""
-        try:
-            from matplotlib.figure import Figure
-        except ImportError:
-            raise ImputeError(
-                "Plots need matplotlib. Install it with: pip install 'spark-impute[plot]'"
-            ) from None
         errors = self._grid("error")
         shown = errors.index[
             errors.index.isin((errors.max(axis=1) - errors.min(axis=1)).nlargest(_PLOTTED_COLUMNS).index)
         ]
-        figure = Figure(figsize=(11, 2.6 + 0.32 * len(shown)), layout="constrained")
+        figure = new_figure(11, 2.6 + 0.32 * len(shown))
         left, right, clock = figure.subplots(1, 3, width_ratios=[3, 2, 1.3])
         colours = ["0.45", *(f"C{at % 10}" for at in range(len(errors.columns) - 1))]
         for axes, score, title in (

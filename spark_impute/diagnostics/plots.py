@@ -21,7 +21,7 @@ def new_figure(width: float, height: float) -> "Figure":
         from matplotlib import pyplot
     except ImportError:
         raise ImportError(
-            "Plots need matplotlib. Install it with: pip install 'spark-impute[plot]'"
+            "Plots need matplotlib. Install it with: pip install matplotlib (the [plot] extra)"
         ) from None
     return pyplot.figure(figsize=(width, height), layout="constrained")
 

@@ -68,7 +68,9 @@ def _compare(table: "DataFrame", image_format: str | None) -> tuple[str, bytes]:
 
 def _image_format(path: str) -> str:
     if find_spec("matplotlib") is None:
-        raise ConfigError("--plot needs matplotlib. Install it with: pip install 'spark-impute[plot]'")
+        raise ConfigError(
+            "--plot needs matplotlib. Install it with: pip install matplotlib (the [plot] extra)"
+        )
     suffix = PurePath(path).suffix.lower().lstrip(".")
     if suffix not in _IMAGE_FORMATS:
         raise ConfigError(f"--plot: '{path}' must end in one of .{', .'.join(_IMAGE_FORMATS)}.")

@@ -42,7 +42,9 @@ def spark_session(settings: Mapping[str, Any], verbose: bool = False) -> Iterato
 def require_pyspark() -> None:
     """Say what to install if PySpark is absent."""
     if find_spec("pyspark") is None:
-        raise ConfigError("PySpark is not installed. Install it with: pip install 'spark-impute[spark]'")
+        raise ConfigError(
+            "PySpark is not installed. Install it with: pip install pyspark (the [spark] extra)"
+        )
 
 
 @contextmanager

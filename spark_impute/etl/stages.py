@@ -72,6 +72,8 @@ def _declared_params(module: str, name: str) -> list[str]:
                 ast.unparse(member) for member in node.body if isinstance(member, ast.Assign | ast.AnnAssign)
             ]
             own = re.findall(r"^(\w+)[^=\n]*= \w*Param\b", "\n".join(lines), re.M)
+            methods = (member for member in node.body if isinstance(member, ast.FunctionDef))
+            own += [arg.arg for each in methods if each.name == "__init__" for arg in each.args.kwonlyargs]
             bases = (ast.unparse(base).partition("[")[0] for base in node.bases)
             return own + [param for base in bases for param in _declared_params(module, base)]
     return []

@@ -13,8 +13,9 @@ class Donors:
     """Observed values in the order of their predictions. Those are standardised, so float32 will do."""
 
     def __init__(self, predictions: np.ndarray, values: np.ndarray, weights: np.ndarray | None) -> None:
-        order = np.argsort(predictions)
-        self.predictions, self.values = predictions[order].astype(np.float32), values[order]
+        predictions = predictions.astype(np.float32)
+        order = np.argsort(predictions, kind="stable")  # or ties would fall by processor and numpy version
+        self.predictions, self.values = predictions[order], values[order]
         self.mass = None if weights is None else np.r_[0.0, np.cumsum(weights[order])]
         self.size = min(NEAREST, len(order))
         #: A window of donors gives way to the next where its first is as far off as the one after its last.

@@ -39,7 +39,7 @@ def _lightgbm() -> Any:
     except ImportError as error:
         raise ImportError(
             "BoostedImputer needs LightGBM on the driver and on the executors. Install it with: "
-            "pip install 'spark-impute[boost]'"
+            "pip install lightgbm (the [boost] extra)"
         ) from error
     return lightgbm
 

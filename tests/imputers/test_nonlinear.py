@@ -76,5 +76,5 @@ def test_bad_parameters_are_refused_before_any_scan(spark, params, message):
 
 def test_without_lightgbm_the_error_names_the_extra(parabola, monkeypatch):
     monkeypatch.setitem(sys.modules, "lightgbm", None)
-    with pytest.raises(ImportError, match=r"spark-impute\[boost\]"):
+    with pytest.raises(ImportError, match=r"pip install lightgbm.*\[boost\]"):
         BoostedImputer().fit(parabola)
