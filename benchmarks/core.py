@@ -41,8 +41,8 @@ def simple(spark):
 
 def wide(spark):
     df = spark.read.parquet(table(50_000, 1_000))
-    for strategy in ("mean", "median"):
-        against_spark(df, "50k x 1,000", strategy, "3x", repeats=1)
+    against_spark(df, "50k x 1,000", "mean", "3x")
+    against_spark(df, "50k x 1,000", "median", "3x", repeats=1)
 
 
 def mllib_round(df):
