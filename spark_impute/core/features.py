@@ -12,12 +12,6 @@ from spark_impute.core.sql import NAN, array
 from spark_impute.core.table import Table
 
 
-def feature_vector(table: Table, encodings: Sequence[Encoding], name: str) -> Column:
-    """`vector_and_metadata` as one column called `name`."""
-    vector, metadata = vector_and_metadata(table, encodings)
-    return vector.alias(name, metadata=metadata)
-
-
 def vector_and_metadata(table: Table, encodings: Sequence[Encoding]) -> tuple[Column, dict[str, Any]]:
     """The vector, which refers to helper columns added to `table`, and ML metadata that names its features.
 

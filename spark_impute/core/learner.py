@@ -105,9 +105,11 @@ def with_label(df: DataFrame, plan: LabelPlan | None) -> DataFrame:
 
     A new class gets an index that is never predicted.
     """
-    table = Table(df) if plan else None
-    label = table.find(plan["source"]) if table and plan else None
-    if table is None or plan is None or label is None:
+    if plan is None:
+        return df
+    table = Table(df)
+    label = table.find(plan["source"])
+    if label is None:
         return df
     sql, metadata = f"CAST({label.sql} AS DOUBLE)", {}
     if classes := plan["classes"]:
