@@ -5,7 +5,7 @@ Only `forward` is safe for forecasting: the other methods read the future.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self, Unpack
+from typing import Self, Unpack
 
 from pyspark import keyword_only
 from pyspark.ml import Transformer
@@ -22,7 +22,7 @@ from spark_impute.core.shared_params import ImputerArgs, ImputerParams
 from spark_impute.core.sql import quote
 from spark_impute.core.table import Table
 from spark_impute.core.types import Codec
-from spark_impute.imputers.series_windows import Source, find_anchors
+from spark_impute.imputers.series_windows import Series, Source
 
 #: Stands for an array, map, vector, variant or whole struct: a value that is copied and never looked into.
 _OPAQUE = Codec("opaque", "binary", "binary", "{}", "{}", bytes)
@@ -131,28 +131,23 @@ class SeriesImputer(ImputerParams, Persistent, Transformer):
         return targets
 
     def _fills(self, table: Table, targets: list[Field], order: Field, groups: list[str]) -> list[str]:
-        method, limit, at = self.getMethod(), self.getMaxGap(), order.encode(order.observed)
+        method, limit, storage = self.getMethod(), self.getMaxGap(), order.codec.storage
+        series = Series(table, order.encode(order.observed), storage, groups)
+        step = [] if limit is None else [series.count_steps()]  # the last mark of each value found
         if method == "linear":
-            sources = [Source(f.encode(f.observed), forward) for forward in (True, False) for f in targets]
+            sources = [Source(field.encode(field.observed)) for field in targets]
+            sides = (series.nearest(sources, [series.at, *step], forward) for forward in (True, False))
+            pairs = list(zip(*sides, strict=True))
+            fills = [_between(f, a, b, series.at, storage) for f, (a, b) in zip(targets, pairs, strict=True)]
+            gaps = [f"{after[-1]} - {before[-1]} - 1" for before, after in pairs]
         else:
-            sources = [
-                Source(f"IF({f.missing}, NULL, {f.sql})", method == "forward", f.own is not _OPAQUE)
-                for f in targets
-            ]
-        found, step = find_anchors(table, sources, at, order.codec.storage, groups, limit is not None)
-        if method == "linear":
-            pairs = list(zip(found[: len(targets)], found[len(targets) :], strict=True))
-            fills = [
-                _between(f, *pair, at, order.codec.storage) for f, pair in zip(targets, pairs, strict=True)
-            ]
-            gaps = [f"{after}.step - {before}.step - 1" for before, after in pairs]
-        else:
-            fills = [f"{anchor}.value" for anchor in found]
-            gaps = [f"abs({step} - {anchor}.step)" for anchor in found]
-        return [
-            fill if limit is None else f"IF({gap} <= {limit}, {fill}, NULL)"
-            for fill, gap in zip(fills, gaps, strict=True)
-        ]
+            sources = [Source(f"IF({f.missing}, NULL, {f.sql})", f.own is not _OPAQUE) for f in targets]
+            found = series.nearest(sources, step, method == "forward")
+            fills = [value for value, *_ in found]
+            gaps = [f"abs({own} - {anchor[-1]})" for anchor in found for own in step]
+        if limit is None:
+            return fills
+        return [f"IF({gap} <= {limit}, {fill}, NULL)" for fill, gap in zip(fills, gaps, strict=True)]
 
     def getMethod(self) -> str:
         return self.getOrDefault(self.method)
@@ -190,17 +185,17 @@ def _opaque_fields(table: Table) -> dict[str, Field]:
     }
 
 
-def _difference(end: Any, start: Any, storage: str) -> str:
+def _difference(end: str, start: str, storage: str) -> str:
     """As a double. Longs are subtracted exactly, or nanoseconds since 1970 would lose their spacing."""
     exact = "DECIMAL(20, 0)" if storage == "bigint" else "DOUBLE"
     return f"CAST(CAST({end} AS {exact}) - CAST({start} AS {exact}) AS DOUBLE)"
 
 
-def _between(field: Field, before: str, after: str, at: str, order_storage: str) -> str:
-    """The point on the line between two anchors, rounded to the column's type and never outside the two."""
-    low, high, storage = f"{before}.value", f"{after}.value", field.codec.storage
-    run = _difference(f"{after}.at", f"{before}.at", order_storage)
-    share = f"({_difference(at, f'{before}.at', order_storage)} / {run})"
+def _between(field: Field, before: list[str], after: list[str], at: str, order_storage: str) -> str:
+    """The point on the line between two (value, order), in the column's type and never outside the two."""
+    (low, start, *_), (high, end, *_), storage = before, after, field.codec.storage
+    run = _difference(end, start, order_storage)
+    share = f"({_difference(at, start, order_storage)} / {run})"
     if storage == "bigint":
         rise = f"CAST({_difference(high, low, storage)} * {share} AS DECIMAL(24, 3))"
         point = f"CAST({low} AS DECIMAL(20, 0)) + {rise}"

@@ -65,7 +65,7 @@ def test_groups_agree_with_pandas(random_series, method, limit):
 
 @pytest.mark.parametrize(("method", "limit"), [("forward", 9), ("backward", None), ("linear", 20)])
 def test_one_series_cut_into_ranges_agrees_with_pandas(random_series, monkeypatch, method, limit):
-    monkeypatch.setattr(series_windows, "SAMPLE_ROWS", 300)  # most ranges then hold no value of b
+    monkeypatch.setattr(series_windows, "SHORT_ROWS", 300)  # most ranges then hold no value of b
     table, df = random_series
     filled = SeriesImputer(method=method, orderCol="t", maxGap=limit).transform(df)
     expected = table.set_index("t")[["a", "b"]].apply(by_pandas, args=(method, limit))
@@ -94,16 +94,17 @@ def test_all_columns_share_one_shuffle_and_no_window_runs_to_the_end(random_seri
         capsys,
     )
     assert text.count("Exchange") == 1
+    assert "abs(a#" in text.partition("Sort [")[2].partition("\n")[0]  # no later sort undoes that of ties
     assert "unboundedfollowing" not in text  # such a window is quadratic
 
 
 def test_a_long_series_without_groups_is_spread_and_shuffled_once(spark, capsys):
-    df = spark.range(20_000).selectExpr("id AS t", "IF(id = 5, 1.5D, NULL) AS v")
+    df = spark.range(100_000).selectExpr("id AS t", "IF(id = 5, 1.5D, NULL) AS v")
     filled = SeriesImputer(orderCol="t").transform(df)
     text = plan(filled, capsys)
     assert "SinglePartition" not in text
     assert text.count("REPARTITION_BY_COL") == 1
-    assert filled.where("v = 1.5").count() == 19_995
+    assert filled.where("v = 1.5").count() == 99_995
 
 
 def test_nothing_crosses_keys_and_a_null_key_is_a_series(spark):
@@ -137,7 +138,22 @@ def test_ties_count_as_ascending_and_rows_without_an_order_stand_apart(spark, me
         (math.nan, 99),
         (0.0, 0),
     ]
-    assert fill(numbered(spark, "t double, v int", rows), method=method)[:-1] == expected
+    assert fill(numbered(spark, "t double, v int", rows), method=method, inputCol="v")[:-1] == expected
+
+
+@pytest.mark.parametrize(("method", "short"), [("forward", 10**6), ("forward", 0), ("backward", 0)])
+def test_tied_rows_are_sorted_by_their_values_in_any_layout(spark, monkeypatch, method, short):
+    monkeypatch.setattr(series_windows, "SHORT_ROWS", short)
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"t": rng.integers(0, 150, 600)})
+    for name, rate in (("a", 0.4), ("b", 0.9)):
+        table[name] = np.where(rng.random(600) < rate, np.nan, rng.integers(0, 5, 600))
+    ordered = table.sort_values(["t", "a", "b"], ascending=method == "forward", na_position="first")
+    nearest = ordered.ffill().groupby("t", sort=False).tail(1).set_index("t")
+    expected = table.fillna(nearest.loc[table["t"]].reset_index(drop=True))
+    df = numbered(spark, "t long, a double, b double", list(table.itertuples(index=False, name=None)))
+    filled = SeriesImputer(method=method, orderCol="t", inputCols=["a", "b"]).transform(df.repartition(5))
+    np.testing.assert_array_equal(np.array(filled.orderBy("n").drop("n").collect(), dtype=float), expected)
 
 
 def test_every_type_is_carried_exactly(spark):
