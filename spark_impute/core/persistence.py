@@ -22,11 +22,13 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from spark_impute.core.errors import ImputeError
+from spark_impute.core.paths import literal_pattern
 from spark_impute.core.transfer import from_arrow
 from spark_impute.kernels.plain import flatten, restore
 
 FORMAT_VERSION = 1
-_PIECE, _PIECES = 8_000_000, "start long, bytes binary"
+_PIECE_BYTES = 8_000_000
+_DATA_SCHEMA = "start long, bytes binary"
 
 
 @runtime_checkable
@@ -61,7 +63,7 @@ def load(path: str, spark: SparkSession | None = None) -> Any:
     if "formatVersion" in metadata:
         return reader.build(path, metadata)
     name = metadata["class"].replace("org.apache.spark", "pyspark")
-    return _find_class(name).read().session(reader.sparkSession).load(path)
+    return _find_class(name).read().session(reader.sparkSession).load(_readable(path))
 
 
 def _class_name(cls: type) -> str:
@@ -111,9 +113,11 @@ class _Writer(MLWriter):
                 f"{path} already exists. To replace it, use write().overwrite().save(path)."
             ) from None
         if data:
-            starts = range(0, len(data), _PIECE)
-            pieces = pa.table({"start": starts, "bytes": [data[start : start + _PIECE] for start in starts]})
-            from_arrow(spark, pieces, _PIECES).write.parquet(f"{path}/data")
+            starts = range(0, len(data), _PIECE_BYTES)
+            pieces = pa.table(
+                {"start": starts, "bytes": [data[start : start + _PIECE_BYTES] for start in starts]}
+            )
+            from_arrow(spark, pieces, _DATA_SCHEMA).write.parquet(f"{path}/data")
         for number, stage in enumerate(stages):
             stage.write().session(spark).save(f"{path}/stages/{number}")
         line = one_row.select(F.lit(json.dumps(metadata, separators=(",", ":"))))
@@ -170,7 +174,7 @@ class _Reader(MLReader[Any]):
     def metadata(self, path: str) -> dict[str, Any]:
         try:
             # With a pattern, Spark does not look for a stream's log, and so logs no trace at a wrong path.
-            lines = self.sparkSession.read.text(f"{path}/metadata/part-*").collect()
+            lines = self.sparkSession.read.text(f"{_readable(path)}/metadata/part-*").collect()
             metadata: dict[str, Any] = json.loads(lines[0][0])
         except Exception as error:  # no folder, no file, a cut line or a failed file checksum
             raise _damaged(path, "its metadata is missing or unreadable") from error
@@ -194,7 +198,9 @@ class _Reader(MLReader[Any]):
         def other(form: dict[str, Any]) -> Any:
             kind = _find_class(form["class"])
             if "stage" in form:
-                return kind.read().session(self.sparkSession).load(f"{path}/stages/{form['stage']}")
+                return (
+                    kind.read().session(self.sparkSession).load(f"{_readable(path)}/stages/{form['stage']}")
+                )
             if not issubclass(kind, Savable):
                 raise _damaged(path, f"it names {form['class']}, which is never saved")
             return kind(**restore(form["arguments"], buffers, other))
@@ -209,13 +215,20 @@ class _Reader(MLReader[Any]):
         sizes, data = metadata["buffers"], b""
         if sum(sizes):
             try:
-                pieces = self.sparkSession.read.schema(_PIECES).parquet(f"{path}/data").collect()
+                pieces = (
+                    self.sparkSession.read.schema(_DATA_SCHEMA).parquet(f"{_readable(path)}/data").collect()
+                )
             except Exception as error:
                 raise _damaged(path, "its data is missing or unreadable") from error
             data = b"".join(piece[1] for piece in sorted(pieces, key=lambda piece: piece[0]))
         if hashlib.sha256(data).hexdigest() != metadata["checksum"]:
             raise _damaged(path, "its data does not match its checksum")
         return [data[end - size : end] for size, end in zip(sizes, accumulate(sizes), strict=True)]
+
+
+def _readable(path: str) -> str:
+    """The path with its wildcards escaped, unless it comes so, as from the stage that holds this one."""
+    return str(path) if "\\" in str(path) else literal_pattern(str(path))
 
 
 def _damaged(path: str, why: str) -> ImputeError:

@@ -7,9 +7,9 @@ tonight, and show one that was lost as all null.
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 from pyspark.sql.types import StructType
 
+from spark_impute.core.paths import literal_pattern
 from spark_impute.etl.config import Source
 from spark_impute.etl.frames import needs_only
-from spark_impute.etl.storage import literal_pattern
 
 _FILE_COLUMNS = 4  # of the binaryFile source; the partition columns follow
 

@@ -93,7 +93,7 @@ def load(spark: SparkSession, path: str) -> Fitted:
         Staging(location).recover()
         if not location.exists():
             raise DataError(f"There is no saved model at '{path}'.")
-    model = persistence.load(location.pattern if location else path, spark)
+    model = persistence.load(location.uri if location else path, spark)
     if not hasattr(model, "transform"):
         raise DataError(
             f"'{path}' holds a {type(model).__name__}, which is not fitted. Save what fit() returns."

@@ -19,11 +19,16 @@ def without_sentinels(
         return df, {}
     names = [field.name for field in Table(df).columns]
     require_columns(by_column(missing).keys() - {EVERY_COLUMN}, names, "source.missing")
-    tokens = {name: [*values_for(missing, name), *trained.get(name, {}).get("missing", [])] for name in names}
+    tokens = {name: declared_tokens(name, missing, trained) for name in names}
     values = {name: [value for token in tokens[name] for value in _meanings(token)] for name in names}
     table = Table(df, values, strict=False)
     nulled = {field: f"IF({field.missing}, NULL, {field.sql})" for field in table.columns if field.sentinels}
     return project(table, nulled), {field.name: sorted(set(map(str, tokens[field.name]))) for field in nulled}
+
+
+def declared_tokens(name: str, missing: Any, trained: dict[str, dict[str, Any]]) -> list[Any]:
+    """What means missing in a column, by this run's settings or by its model's."""
+    return [*values_for(missing, name), *trained.get(name, {}).get("missing", [])]
 
 
 def _meanings(token: Any) -> list[Any]:

@@ -8,15 +8,17 @@ from urllib.parse import unquote
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
+from spark_impute.core.paths import is_pattern
 from spark_impute.etl.catalog import ATOMIC_FORMATS, describe
 from spark_impute.etl.columnar import load_columnar
 from spark_impute.etl.config import EXTENSIONS, CsvOptions, Source, extension
 from spark_impute.etl.delimited.reader import ORIGIN, Delimited, read_delimited
 from spark_impute.etl.errors import ConfigError, DataError, brief
 from spark_impute.etl.frames import needs_only
+from spark_impute.etl.json_numbers import with_numbers
 from spark_impute.etl.locating import try_locate
 from spark_impute.etl.sentinels import without_sentinels
-from spark_impute.etl.storage import Location, is_pattern
+from spark_impute.etl.storage import Location
 
 _REMEDIES = {
     "CANNOT_MERGE": "Its files disagree on a type. Narrow 'source.where', or give 'source.schema'.",
@@ -57,7 +59,7 @@ def read_source(spark: SparkSession, source: Source, trained: dict[str, Any] | N
     if opened.delimited:
         return replace(opened, rows=rows)
     rows, tokens = without_sentinels(rows, source.missing, trained)
-    return replace(opened, rows=rows, tokens=tokens)
+    return replace(opened, rows=rows, tokens=tokens | opened.tokens)
 
 
 def named_locations(spark: SparkSession, source: Source) -> list[Location]:
@@ -88,10 +90,16 @@ def _read_files(spark: SparkSession, source: Source, trained: dict[str, Any]) ->
     if source.schema and kind == "csv":
         raise ConfigError("source.schema: give the types of a CSV's columns in 'source.csv.types'.")
     start = next(sample.read(), b"") if sample and kind in ("csv", "json") else b""
-    rows = _load(spark, source, kind, location, start)
+    rows = _load(spark, source, kind, location, start, source.schema)
     locations = _locations(
         spark, _folders(rows) if is_pattern(source.name) and not location else [source.name]
     )
+    if kind == "json" and not source.schema:
+        lenient = replace(source, options=source.options | {"mode": "PERMISSIVE"})
+        rows, tokens, notes = with_numbers(
+            rows, source, trained, lambda schema: _load(spark, lenient, kind, location, start, schema)
+        )
+        return Input(rows, locations, None, tokens, notes)
     if kind != "csv":
         return Input(rows, locations)
     if source.where and rows.columns[1:] and needs_only(rows, source.where, rows.columns[1:]):
@@ -104,7 +112,7 @@ def _read_files(spark: SparkSession, source: Source, trained: dict[str, Any]) ->
 
 
 def _load(
-    spark: SparkSession, source: Source, kind: str, location: Location | None, start: bytes
+    spark: SparkSession, source: Source, kind: str, location: Location | None, start: bytes, schema: Any
 ) -> DataFrame:
     """The files as Spark reads them: CSV as lines. ``start`` is how the first file starts."""
     path = source.name
@@ -115,11 +123,11 @@ def _load(
         "json": {"mode": "FAILFAST", "multiLine": start.lstrip()[:1] == b"["},
     }
     try:
-        if kind in ("parquet", "orc") and not source.schema:
+        if kind in ("parquet", "orc") and not schema:
             rows = load_columnar(spark, source, kind, path)
         else:
             options = {**implied.get(kind, {}), **source.options}
-            rows = spark.read.options(**options).load(path, "text" if kind == "csv" else kind, source.schema)
+            rows = spark.read.options(**options).load(path, "text" if kind == "csv" else kind, schema)
         _ = rows.schema  # Spark Connect analyses lazily
     except Exception as error:
         remedy = "".join(f" {advice}" for symptom, advice in _REMEDIES.items() if symptom in str(error))

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from spark_impute.core.paths import literal_pattern
+
 CHUNK = 1 << 20
-_GLOB = re.compile(r"[*?\[\]{}]")
 
 
 class Location(ABC):
@@ -151,13 +152,3 @@ class LocalLocation(Location):
     def delete_if_empty(self) -> None:
         with suppress(OSError):
             self._path.rmdir()
-
-
-def is_pattern(path: str) -> bool:
-    """Whether ``path`` has a wildcard."""
-    return bool(_GLOB.search(path))
-
-
-def literal_pattern(path: str) -> str:
-    """The pattern that matches ``path`` alone."""
-    return _GLOB.sub(r"\\\g<0>", path)

@@ -4,7 +4,15 @@ import shutil
 import pytest
 from pyspark.ml import Pipeline, PipelineModel
 
-from spark_impute import ChainedImputer, ChainedImputerModel, ImputeError, SimpleImputer, SimpleImputerModel
+from spark_impute import (
+    ChainedImputer,
+    ChainedImputerModel,
+    ColumnImputer,
+    ColumnImputerModel,
+    ImputeError,
+    SimpleImputer,
+    SimpleImputerModel,
+)
 from spark_impute.core.persistence import load
 from tests.support import frame
 
@@ -77,3 +85,9 @@ def test_load_takes_sparks_own_containers(df, tmp_path):
     model = load(str(tmp_path / "pipeline"))
     assert isinstance(model, PipelineModel)
     assert model.stages[0].fillValues == {"x": 2.125, "y": 4.0}
+
+
+def test_a_path_with_wildcard_characters_loads_what_was_saved_there(df, tmp_path):
+    path = str(tmp_path / "run[1]{a}*")
+    ColumnImputer(rules={"y": ChainedImputer()}).fit(df).save(path)
+    assert ColumnImputerModel.load(path).transform(df).collect()[3].y == pytest.approx(5, abs=0.01)
