@@ -1,16 +1,20 @@
 """Summarising: one scan folds Arrow batches into a summary per partition, merged in two levels."""
 
+import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 import pyarrow as pa
 from pyspark import cloudpickle
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 
 from spark_impute import kernels
 from spark_impute.core.sql import array
 from spark_impute.kernels.plain import pack, unpack
-from spark_impute.kernels.rows import Rows, fold_partition, merge_all, merge_partitions
+from spark_impute.kernels.rows import ROW_BITS, Rows, fold_partitions, merge_all, merge_partitions
 
 # Executors need not have this package.
 cloudpickle.register_pickle_by_value(kernels)
@@ -20,7 +24,8 @@ A = TypeVar("A")
 
 #: The driver receives at most this many summaries, however many partitions there are.
 _BUCKETS = 8
-_MESSAGES = "part int, summary binary"
+_TASKS_PER_CORE = 8
+_MESSAGES = "place bigint, summary binary"
 
 
 def summarise(
@@ -49,19 +54,29 @@ def summarise(
     packed = pack(args)
 
     def first_level(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        from pyspark import TaskContext
-
-        context = TaskContext.get()
-        return fold_partition(batches, context.partitionId() if context else 0, packing, fold, merge, packed)
+        return fold_partitions(batches, packing, fold, merge, packed)
 
     def second_level(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         return merge_partitions(batches, merge, packed)
 
-    partials = df.selectExpr(*projection).mapInArrow(first_level, _MESSAGES)
-    buckets = partials.selectExpr(f"part % {_BUCKETS} AS bucket", "*").repartition("bucket")
+    rows = _in_few_tasks(df.selectExpr(*projection, "monotonically_increasing_id() AS id"))
+    partials = rows.mapInArrow(first_level, _MESSAGES)
+    bucket = f"shiftright(place, {ROW_BITS}) % {_BUCKETS} AS bucket"
+    buckets = partials.selectExpr(bucket, "*").repartition("bucket")
     buckets = buckets.coalesce(_BUCKETS)  # without adaptive execution, a shuffle has 200 partitions
-    merged = buckets.sortWithinPartitions("bucket", "part").mapInArrow(second_level, _MESSAGES).collect()
+    merged = buckets.sortWithinPartitions("bucket", "place").mapInArrow(second_level, _MESSAGES).collect()
     result: S | None = merge_all(
         (unpack(row[1]) for row in sorted(merged, key=lambda row: row[0])), merge, args
     )
     return result
+
+
+def _in_few_tasks(df: DataFrame) -> DataFrame:
+    """On one machine, a task reads several partitions, since starting one in Python takes about 70 ms.
+
+    A cluster keeps a task for each: it may grow while it works, so its cores cannot be counted.
+    """
+    with suppress(PySparkException):  # serverless compute may refuse
+        if local := re.match(r"local(\[(\d+)?|$)", df.sparkSession.conf.get("spark.master", "") or ""):
+            return df.coalesce(_TASKS_PER_CORE * int(local[2] or os.cpu_count() or 1))
+    return df

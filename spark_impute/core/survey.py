@@ -16,12 +16,13 @@ from spark_impute.core.encoding import (
 )
 from spark_impute.core.errors import ImputeError
 from spark_impute.core.fields import Field
+from spark_impute.core.sample import take_sample
 from spark_impute.core.summarise import summarise
 from spark_impute.core.training import EMPTY, Training, counts_size
 from spark_impute.kernels.codes import best_guide, codes_of
 from spark_impute.kernels.columns import Need, Summary, as_doubles
 from spark_impute.kernels.rows import Rows, Values
-from spark_impute.kernels.sampling import Request, expansion_weights, fold_survey, merge_surveys
+from spark_impute.kernels.sampling import Request, expansion_weights
 from spark_impute.kernels.tally import item
 
 S = TypeVar("S")
@@ -36,6 +37,8 @@ class Survey:
     fields: list[Field]
     encodings: list[Encoding]
     levels: list[int]  # 0 for a number
+    rows: int  # of the whole table
+    gaps: list[int]  # missing or infinite values in the whole table
     center: np.ndarray  # the mean and standard deviation of each number, over all rows
     spread: np.ndarray
     #: (targets, predictors): each target is in one group, and is predicted from the group's other predictors.
@@ -106,11 +109,7 @@ def take_survey(
     needs = [counted if field.categorical else Need(moments=True, range=True) for field in fields]
     request: Request = {"needs": needs, "size": sample_size(len(fields)), "seed": seed}
     columns = [(field.stored, field.codec.storage) for field in fields]
-    found = (
-        summarise(training.df, columns, fold_survey, merge_surveys, request, training.weight)
-        if fields
-        else None
-    )
+    found = take_sample(training.df, columns, request, training.weight)
     summaries = training.screen(dict(zip(fields, found[0] if found else [EMPTY] * len(fields), strict=True)))
     raw = dict(zip(fields, found[1]["columns"], strict=True)) if found else {}
     fields = list(summaries) if training.targets else []
@@ -137,6 +136,8 @@ def take_survey(
         fields,
         encodings,
         levels=[level_count(encoding) for encoding in encodings],
+        rows=max((summary["rows"] + summary["gaps"] for summary in summaries.values()), default=0),
+        gaps=[summaries[field]["gaps"] for field in fields],
         center=np.array([summaries[field].get("mean", 0.0) for field in fields]),
         spread=np.array([summaries[field].get("spread", 1.0) for field in fields]),
         groups=groups,

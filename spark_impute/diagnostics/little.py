@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 
 from spark_impute.core.errors import ImputeError
 from spark_impute.core.fields import Field
+from spark_impute.core.sample import take_sample
 from spark_impute.core.sql import literal
 from spark_impute.core.summarise import summarise
 from spark_impute.core.table import MissingValues
@@ -25,7 +26,7 @@ from spark_impute.kernels.little import (
 )
 from spark_impute.kernels.moments import Layout, fold_moments
 from spark_impute.kernels.rows import add_up
-from spark_impute.kernels.sampling import Request, Sample, expansion_weights, fold_survey, merge_surveys
+from spark_impute.kernels.sampling import Request, Sample, expansion_weights
 
 #: A round of EM costs each pattern the cube of its number of gaps.
 MAX_COLUMNS = 200
@@ -84,7 +85,7 @@ class _Study:
     def __init__(self, df: DataFrame, fields: list[Field], left_out: dict[str, str]) -> None:
         self.df, self.fields, self.left_out = df, fields, left_out
         request: Request = {"needs": [{"moments": True}] * len(fields), "size": SAMPLE_ROWS, "seed": 0}
-        found = summarise(df, self._read(), fold_survey, merge_surveys, request)
+        found = take_sample(df, self._read(), request)
         if found is None:
             raise ImputeError("Little's test needs rows, and the data has none.")
         self.summaries: list[Summary] = found[0]

@@ -14,15 +14,15 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_impute.core.fields import Field
+from spark_impute.core.sample import take_sample
 from spark_impute.core.shared_params import ImputerParams
 from spark_impute.core.sql import NAN, array
-from spark_impute.core.summarise import summarise
 from spark_impute.core.training import EMPTY, Training
 from spark_impute.core.transfer import from_arrow
 from spark_impute.diagnostics.candidates import BASELINE, aimed, fills_of, without_sentinels
 from spark_impute.imputers.simple import SimpleImputer
 from spark_impute.kernels.columns import as_doubles
-from spark_impute.kernels.sampling import Request, fold_survey, merge_surveys
+from spark_impute.kernels.sampling import Request
 from spark_impute.kernels.scoring import distance, losses
 
 SCORES = ["column", "candidate", "metric", "error", "baseline", "distance", "filled", "cells", "seconds"]
@@ -76,11 +76,7 @@ class Trial:
         size = min(max_rows, _MAX_CELLS // max(len(fields), 1))
         request: Request = {"needs": training.screening_needs(fields), "size": size, "seed": seed}
         columns = [(field.stored, field.codec.storage) for field in fields]
-        found = (
-            summarise(training.df, columns, fold_survey, merge_surveys, request, training.weight)
-            if fields
-            else None
-        )
+        found = take_sample(training.df, columns, request, training.weight)
         summaries = dict(zip(fields, found[0] if found else [EMPTY] * len(fields), strict=True))
         training.screen({field: summaries[field] for field in training.targets})
         ours = [stage for stage in candidates.values() if isinstance(stage, ImputerParams)]

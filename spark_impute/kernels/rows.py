@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
-from typing import Any
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from spark_impute.kernels.plain import pack, unpack
 
+#: A row's id, as `monotonically_increasing_id` makes it, has its partition above so many bits.
+ROW_BITS = 33
 _CHUNK_BYTES = 16_000_000
 _CHUNK_ROWS = 8_000
 _FAN_IN = 8
+_TEXTS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 #: A column's values: doubles as a numpy vector with NaN for gaps, any other type as an Arrow array.
 Values = Any
@@ -76,17 +80,44 @@ def _rows(batches: list[pa.RecordBatch], packing: dict[str, list[int]], origin: 
     return rows
 
 
-def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
-    held: list[pa.RecordBatch] = []
-    size = rows = 0
+def _loads(batch: pa.RecordBatch, packing: dict[str, list[int]]) -> np.ndarray:
+    """What each row counts toward `_CHUNK_BYTES`: its size, but less where that leaves a chunk few rows."""
+    sizes = np.full(len(batch), 8 * (1 + sum(map(len, packing.values()))))
+    for name, members in packing.items():
+        if batch[name].type.value_type in _TEXTS:
+            lengths = pc.binary_length(batch[name].flatten()).fill_null(0).to_numpy()
+            sizes += lengths.reshape(len(batch), len(members)).sum(axis=1)
+    return np.asarray(np.clip(_CHUNK_BYTES // _CHUNK_ROWS, sizes // 4, sizes))
+
+
+class _Piece(NamedTuple):
+    start: int  # the id of its partition's first row
+    origin: tuple[int, int]
+    batch: pa.RecordBatch
+
+
+def _pieces(batches: Iterable[pa.RecordBatch], packing: dict[str, list[int]]) -> Iterator[_Piece]:
+    """The batches, cut where a partition or a chunk ends.
+
+    The cuts depend on a partition's rows alone, not on how Spark batches them or joins partitions in a task.
+    """
+    current, start, load = None, 0, 0
     for batch in batches:
-        held.append(batch)
-        size, rows = size + batch.nbytes, rows + batch.num_rows
-        if size >= _CHUNK_BYTES * (1 if rows >= _CHUNK_ROWS else 4):
-            yield held
-            held, size, rows = [], 0, 0
-    if rows:
-        yield held
+        ids, loads = batch["id"].to_numpy(), _loads(batch, packing)
+        for low, high in _runs(ids >> ROW_BITS):
+            if (partition := int(ids[low]) >> ROW_BITS) != current:
+                current, start, load = partition, int(ids[low]), 0
+            totals = load + np.cumsum(loads[low:high])
+            # Spark numbers a table from the driver as one partition and then splits it, so a task's first row
+            # need not be row 0.
+            load, chunks = totals[-1], start % 2**ROW_BITS + totals // _CHUNK_BYTES
+            for first, end in _runs(chunks):
+                yield _Piece(start, (partition, int(chunks[first])), batch.slice(low + first, end - first))
+
+
+def _runs(values: np.ndarray) -> Iterable[tuple[int, int]]:
+    """The start and end of each run of equal values."""
+    return pairwise([*np.flatnonzero(np.diff(values, prepend=-1)).tolist(), len(values)])
 
 
 def merge_all(summaries: Iterable[Any], merge: Merge, args: Any) -> Any:
@@ -107,25 +138,23 @@ def merge_all(summaries: Iterable[Any], merge: Merge, args: Any) -> Any:
     return merge(rest, args) if len(rest) > 1 else next(iter(rest), None)
 
 
-def _message(partition: int, summary: Any) -> pa.RecordBatch:
-    return pa.record_batch(
-        [pa.array([partition], pa.int32()), pa.array([pack(summary)])], ["part", "summary"]
-    )
+def _message(place: int, summary: Any) -> pa.RecordBatch:
+    return pa.record_batch([pa.array([place], pa.int64()), pa.array([pack(summary)])], ["place", "summary"])
 
 
-def fold_partition(
+def fold_partitions(
     batches: Iterable[pa.RecordBatch],
-    partition: int,
     packing: dict[str, list[int]],
     fold: Callable[[Rows, Any], Any],
     merge: Merge,
     packed_args: bytes,
 ) -> Iterator[pa.RecordBatch]:
+    """Summarises each partition whose rows are in the batches. Their field `id` holds the rows' ids."""
     args = unpack(packed_args)
-    parts = (fold(_rows(chunk, packing, (partition, n)), args) for n, chunk in enumerate(_chunks(batches)))
-    summary = merge_all(parts, merge, args)
-    if summary is not None:
-        yield _message(partition, summary)
+    for start, pieces in groupby(_pieces(batches, packing), key=lambda piece: piece.start):
+        chunks = groupby(pieces, key=lambda piece: piece.origin)
+        parts = (fold(_rows([piece.batch for piece in own], packing, origin), args) for origin, own in chunks)
+        yield _message(start, merge_all(parts, merge, args))
 
 
 def merge_partitions(

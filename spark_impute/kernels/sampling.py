@@ -7,13 +7,16 @@ applies.
 
 from __future__ import annotations
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
 from spark_impute.kernels.columns import Need, Summary, is_observed, merge_columns, summarise_column
 from spark_impute.kernels.rows import Rows, Values
 from spark_impute.kernels.tally import concat
+
+#: In a tapered sample, the nth partition gives so many times 1 / n of it, and at least `_FEWEST` rows.
+_SLACK, _FEWEST = 16, 100
 
 
 class Sample(TypedDict):
@@ -22,44 +25,62 @@ class Sample(TypedDict):
     keys: np.ndarray
     cut: float
     cuts: np.ndarray
+    partitions: tuple[int, int]  # the first and the last that it stands for
 
 
 class Request(TypedDict):
     needs: list[Need]
     size: int
     seed: int
+    tapered: NotRequired[bool]
 
 
 def _lower_cut(keys: np.ndarray, quota: int, cut: float) -> float:
     return min(cut, float(np.partition(keys, quota)[quota])) if len(keys) > quota else cut
 
 
-def _thin(sample: Sample, size: int) -> Sample:
-    """At most `size` uniform rows, and as many again for the rare columns."""
-    keys = sample["keys"]
-    cut = _lower_cut(keys, size, sample["cut"])
-    if cut == 1:
-        return sample
-    keep = keys < cut
-    uniform = np.flatnonzero(keep)
-    enough = max(size // 10, 1)
+def _rare(sample: Sample, cut: float, size: int) -> tuple[list[int], int]:
+    """The columns with too few values in the uniform rows, and how many values to keep of each."""
+    uniform, enough = np.flatnonzero(sample["keys"] < cut), max(size // 10, 1)
     rare = [
         j for j, values in enumerate(sample["columns"]) if is_observed(values.take(uniform)).sum() < enough
     ]
-    cuts = np.full(len(sample["columns"]), cut)
+    return rare, min(enough, size // max(len(rare), 1))
+
+
+def _thin(sample: Sample, request: Request) -> Sample:
+    """At most `size` uniform rows, and as many again for the rare columns."""
+    keys, size, (first, last) = sample["keys"], request["size"], sample["partitions"]
+    if request.get("tapered") and first == last:
+        size = min(size, max(size * _SLACK // (first + 1), _FEWEST))
+    cut = _lower_cut(keys, size, sample["cut"])
+    if cut == 1:
+        return sample
+    keep, cuts = keys < cut, np.full(len(sample["columns"]), cut)
+    rare, quota = _rare(sample, cut, size)
     for j in rare:
         seen = is_observed(sample["columns"][j])
-        cuts[j] = max(cut, _lower_cut(keys[seen], min(enough, size // len(rare)), sample["cuts"][j]))
+        cuts[j] = max(cut, _lower_cut(keys[seen], quota, sample["cuts"][j]))
         keep |= seen & (keys < cuts[j])
     rows = np.flatnonzero(keep)
     columns = [values.take(rows) for values in sample["columns"]]
-    return {
+    return sample | {
         "columns": columns,
         "weights": sample["weights"][rows],
         "keys": keys[rows],
         "cut": cut,
         "cuts": cuts,
     }
+
+
+def falls_short(sample: Sample, size: int) -> bool:
+    """Whether tapering left too few rows, or too few values of a rare column."""
+    if sample["cut"] == 1 or sample["partitions"][1] < _SLACK:
+        return False
+    rare, quota = _rare(sample, sample["cut"], size)
+    return bool((sample["keys"] < sample["cut"]).sum() < size) or any(
+        sample["cuts"][j] < 1 and is_observed(sample["columns"][j]).sum() < quota for j in rare
+    )
 
 
 def expansion_weights(sample: Sample) -> np.ndarray:
@@ -83,14 +104,16 @@ def fold_survey(rows: Rows, request: Request) -> tuple[list[Summary], Sample]:
         "keys": np.random.default_rng([request["seed"] % 2**64, *rows.origin]).random(len(rows)),
         "cut": 1.0,
         "cuts": np.ones(len(columns)),
+        "partitions": (rows.origin[0], rows.origin[0]),
     }
-    return summaries, _thin(sample, request["size"])
+    return summaries, _thin(sample, request)
 
 
 def merge_surveys(
     parts: list[tuple[list[Summary], Sample]], request: Request
 ) -> tuple[list[Summary], Sample]:
     samples = [sample for _, sample in parts]
+    ends = [end for sample in samples for end in sample["partitions"]]
     joined: Sample = {
         "columns": [
             concat(list(same)) for same in zip(*(sample["columns"] for sample in samples), strict=True)
@@ -99,7 +122,6 @@ def merge_surveys(
         "keys": concat([sample["keys"] for sample in samples]),
         "cut": min(sample["cut"] for sample in samples),
         "cuts": np.min([sample["cuts"] for sample in samples], axis=0),
+        "partitions": (min(ends), max(ends)),
     }
-    return merge_columns([summaries for summaries, _ in parts], request["needs"]), _thin(
-        joined, request["size"]
-    )
+    return merge_columns([summaries for summaries, _ in parts], request["needs"]), _thin(joined, request)

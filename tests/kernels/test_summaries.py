@@ -11,7 +11,7 @@ from spark_impute.kernels.codes import best_guide
 from spark_impute.kernels.columns import merge_column, summarise_column
 from spark_impute.kernels.plain import pack, unpack
 from spark_impute.kernels.rows import Rows, merge_all
-from spark_impute.kernels.sampling import expansion_weights, fold_survey, merge_surveys
+from spark_impute.kernels.sampling import expansion_weights, falls_short, fold_survey, merge_surveys
 from spark_impute.kernels.tally import at_rank, certain_mode
 
 
@@ -70,6 +70,29 @@ def test_the_sample_is_bounded_uniform_and_holds_a_rare_column():
     assert weights[~np.isnan(rare)].tolist() == [1.0] * 50
     assert weights.sum() == pytest.approx(200_000, rel=0.07)
     assert np.average(position, weights=weights) == pytest.approx(100_000, rel=0.04)
+
+
+def survey_of(parts, **options):
+    request = {"needs": [{}, {}], "size": 1000, "seed": 0, **options}
+    sent = [fold_survey(Rows(part, origin=(n, 0)), request) for n, part in enumerate(parts) if len(part)]
+    return merge_all(sent, merge_surveys, request)[1], sum(len(sample["keys"]) for _, sample in sent)
+
+
+def test_a_tapered_sample_is_the_same_from_a_fraction_of_the_rows():
+    parts = np.array_split(np.random.default_rng(0).random((600_000, 2)), 400)
+    (whole, all_sent), (tapered, sent) = survey_of(parts), survey_of(parts, tapered=True)
+    assert not falls_short(tapered, 1000)
+    np.testing.assert_array_equal(tapered["columns"], whole["columns"])
+    assert all_sent == 400 * 1000
+    assert sent == sum(np.clip(16_000 // np.arange(1, 401), 100, 1000))
+
+
+def test_tapering_falls_short_where_a_late_partition_holds_all_the_rows_or_a_rare_column():
+    rows = np.random.default_rng(0).random((2000, 2))
+    for early in (rows[:0], rows * [1, np.nan]):
+        parts = [*[early] * 200, rows * np.where(rows[:, :1] < 0.2, 1, [1, np.nan])]
+        assert falls_short(survey_of(parts, tapered=True)[0], 1000)
+        assert not falls_short(survey_of(parts)[0], 1000)
 
 
 def test_the_guide_is_the_column_that_tells_rare_values_apart():
