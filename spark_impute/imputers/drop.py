@@ -20,7 +20,7 @@ from spark_impute.core.persistence import Persistent
 from spark_impute.core.shared_params import ColumnArgs, ColumnParams
 from spark_impute.core.sql import quote
 from spark_impute.core.table import Table
-from spark_impute.imputers.gaps import gaps_of, rows_where
+from spark_impute.imputers.gaps import count_in_row, gaps_of, rows_where, shares_of
 
 Path = tuple[str, ...]
 
@@ -80,15 +80,9 @@ class DropMissingModel(_DropParams, Model):
         kept = self._fitted("kept")
         if kept and share < 1:
             gaps = gaps_of(table, [n for n in kept if n != self._fitted("label") or table.find(n)], "the fit")
-            count = _sum([f"CAST({gap.test} AS INT)" for gap in gaps] or ["0"])
+            count = count_in_row(gaps)
             dataset = rows_where(table, f"{count} <= {math.floor(share * len(gaps) + 1e-9)}")
         return _without(table, [gap.path for gap in gaps_of(table, present)]) if present else dataset
-
-
-def _sum(terms: Sequence[str]) -> str:
-    """A balanced sum, which stays shallow at any width."""
-    half = len(terms) // 2
-    return f"({_sum(terms[:half])} + {_sum(terms[half:])})" if half else terms[0]
 
 
 def _without(table: Table, paths: Sequence[Path]) -> DataFrame:
@@ -135,8 +129,8 @@ class DropMissing(_DropParams, Estimator[DropMissingModel]):
         if limit is not None and gaps:
             if dataset.isStreaming:
                 raise ImputeError("maxColumnShare cannot be learned from a stream. Fit on a batch.")
-            shares = table.df.selectExpr(*(f"avg(CAST({gap.test} AS INT))" for gap in gaps)).collect()[0]
-            dropped = {g.name: share for g, share in zip(gaps, shares, strict=True) if (share or 0) > limit}
+            shares = shares_of(table, gaps)
+            dropped = {g.name: share for g, share in zip(gaps, shares, strict=True) if share > limit}
         model = DropMissingModel()
         self._copyValues(model)
         kept = [gap.name for gap in gaps if gap.name not in dropped]

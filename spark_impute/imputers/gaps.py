@@ -6,9 +6,12 @@ from typing import NamedTuple
 from pyspark.sql import DataFrame
 
 from spark_impute.core.apply import project
-from spark_impute.core.sql import NAN, quote
+from spark_impute.core.sql import NAN, array, quote
+from spark_impute.core.summarise import summarise
 from spark_impute.core.table import Table
+from spark_impute.core.training import EMPTY, NARROW
 from spark_impute.core.vectors import is_vector, values_of
+from spark_impute.kernels.columns import Need, fold_columns, merge_columns
 
 
 class Gap(NamedTuple):
@@ -40,6 +43,23 @@ def gaps_of(table: Table, names: Sequence[str] | None, setting: str = "inputCols
 def _vector_test(table: Table, alias: str) -> str:
     (values,) = table.attach(values_of(alias))
     return f"coalesce(array_contains({values}, {NAN}), true)"
+
+
+def count_in_row(gaps: Sequence[Gap]) -> str:
+    """SQL for a row's number of gaps. Spark takes seconds to analyse a long sum, and none for an array."""
+    if len(gaps) <= NARROW:
+        return " + ".join(f"CAST({gap.test} AS INT)" for gap in gaps) or "0"
+    return f"size(array_remove({array(gap.test for gap in gaps)}, false))"
+
+
+def shares_of(table: Table, gaps: Sequence[Gap]) -> list[float]:
+    """The share of the rows in which each column has a gap, or 0 if there is no row."""
+    if len(gaps) <= NARROW:
+        query = [f"coalesce(avg(CAST({gap.test} AS INT)), 0D)" for gap in gaps]
+        return list(table.df.selectExpr(*query).collect()[0])
+    columns, needs = [(f"IF({gap.test}, NULL, 0D)", "double") for gap in gaps], [Need()] * len(gaps)
+    found = summarise(table.df, columns, fold_columns, merge_columns, needs) or [EMPTY] * len(gaps)
+    return [each["gaps"] / max(each["gaps"] + each["rows"], 1) for each in found]
 
 
 def rows_where(table: Table, condition: str) -> DataFrame:

@@ -164,12 +164,10 @@ class ModelImputer(ModelParams, BaseImputer[ModelImputerModel]):
         weight = table.temp() if training.weight else None
         frame = table.df.selectExpr(*items, *([f"{training.weight} AS {weight}"] if weight else []))
         frame = frame.where(f"{weight} > 0") if weight else frame
+        rows, missing = survey.rows, survey.gaps
+        self._leave_alone(survey)
+        chain.designs.update((j, design_for(learners[j], predictors[j], rows - missing[j])) for j in learners)
         with cached(frame, unless=len(by_moments) == len(learners) and self.getMaxIter() == 1) as frame:
-            rows, *missing = frame.selectExpr("count(*)", *(f"count_if({gap})" for gap in gaps)).collect()[0]
-            self._leave_alone(survey, missing)
-            chain.designs.update(
-                (j, design_for(learners[j], predictors[j], rows - missing[j])) for j in learners
-            )
             # On a small table, splitting each of a learner's many jobs into tasks costs more than it saves.
             frame = frame.coalesce(1) if rows * len(values) < 1_000_000 else frame
             trainer = Trainer(
@@ -204,10 +202,10 @@ class ModelImputer(ModelParams, BaseImputer[ModelImputerModel]):
         fields = [field for field in table.columns if field in (named or wanted - apart - {training.label})]
         return fit_within(training, initial, fields) if fields and predicting else None
 
-    def _leave_alone(self, survey: Survey, missing: Sequence[int]) -> None:
+    def _leave_alone(self, survey: Survey) -> None:
         """Stops filling the columns of a kind that has no learner. They remain predictors."""
         training = survey.training
-        for field, gaps in zip(survey.fields, missing, strict=True):
+        for field, gaps in zip(survey.fields, survey.gaps, strict=True):
             if field in training.targets and not self._learner_for(field):
                 lacking = "discreteLearner" if field.categorical else "continuousLearner"
                 message = f"Column {field.name!r} is left as it is, because {lacking} is not set."

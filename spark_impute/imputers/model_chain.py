@@ -48,7 +48,7 @@ class Chain:
     ) -> tuple[DataFrame, list[str]]:
         """The frame with the rounds applied at the `gaps`, and the SQL of every column's new value.
 
-        `values` and `gaps` name columns of `frame`. No column there may have a name that a learner uses.
+        `values` and `gaps` name columns of `frame`, all of whose names come from `temp`.
         The first round predicts from `values` alone. Later ones use each new value at once, which keeps
         columns that are missing together from swinging back and forth.
         """
@@ -83,7 +83,7 @@ class _Walk:
 
     def __init__(self, frame: DataFrame, temp: Callable[[], str]) -> None:
         self.frame, self.temp = frame, temp
-        self.kept = {name: F.col(name) for name in frame.columns}
+        self.kept = set(frame.columns)
         self.pending: dict[str, Column] = {}
 
     def add(self, value: Column) -> str:
@@ -93,10 +93,11 @@ class _Walk:
         return name
 
     def settle(self, *more: Column, dropping: str = "") -> None:
-        self.kept.pop(dropping, None)
+        self.kept.discard(dropping)
         if self.pending or more:
-            self.frame = self.frame.select(*self.kept.values(), *self.pending.values(), *more)
-            self.kept |= {name: F.col(name) for name in self.pending}
+            kept = self.frame.colRegex(f"`{'|'.join(sorted(self.kept))}`")  # one call, at any width
+            self.frame = self.frame.select(kept, *self.pending.values(), *more)
+            self.kept.update(self.pending)
             self.pending = {}
 
     def predict(self, model: Any, vector: Column, output: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spark_impute.kernels.counters import derive
-from spark_impute.kernels.gaussian import chunks
+from spark_impute.kernels.gaussian import alike_chunks
 from spark_impute.kernels.linear_fill import grouped_predictors
 from spark_impute.kernels.sweeps import Chain, Ensemble, Sampler
 
@@ -41,7 +41,7 @@ def draw_rows(table: np.ndarray, model: dict[str, Any]) -> np.ndarray:
             group = sampler.group
             targets = group["columns"][group["targets"]]
             lacking = mine[np.isnan(filled[mine]).take(targets, axis=1).any(axis=1)]
-            for part in chunks(len(lacking), len(sampler.root)):
+            for part in alike_chunks(filled[lacking], len(sampler.root)):
                 rows = lacking[part]
                 whole = filled[rows]
                 known = whole.take(group["columns"], axis=1)

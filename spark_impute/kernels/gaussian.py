@@ -16,6 +16,7 @@ import numpy as np
 BUDGET = 1_000_000
 #: A multiple of every BLAS tile height; see `rowwise_product`.
 _TILE = 192
+_WIDE = 64
 
 
 class Design(TypedDict):
@@ -54,6 +55,11 @@ def owners(levels: Sequence[int]) -> np.ndarray:
     return np.repeat(np.arange(len(levels)), widths(levels))
 
 
+def marginal(gaussian: Gaussian, kept: np.ndarray) -> Gaussian:
+    """The model of some of the features."""
+    return {"mean": gaussian["mean"][kept], "covariance": gaussian["covariance"][np.ix_(kept, kept)]}
+
+
 def expand(table: np.ndarray, design: Design) -> np.ndarray:
     """The features of a table's rows. Infinities count as gaps."""
     with np.errstate(over="ignore", invalid="ignore"):
@@ -73,6 +79,15 @@ def chunks(rows: int, width: int) -> Iterator[slice]:
     """Slices of rows that keep a (rows, width) array within the budget."""
     step = max(BUDGET // max(width, 1), 1)
     return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def alike_chunks(table: np.ndarray, width: int) -> Iterator[slice | np.ndarray]:
+    """`chunks` of a table's rows. Where they are short, rows with like gaps share one, and so share work."""
+    parts = list(chunks(len(table), width))
+    if len(parts) < 2 or width < _WIDE:
+        return iter(parts)
+    order = _by_pattern(np.isnan(table))[0]
+    return (order[part] for part in parts)
 
 
 def rowwise_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -7,7 +7,17 @@ from typing import TypedDict
 
 import numpy as np
 
-from spark_impute.kernels.gaussian import Design, Gaps, Gaussian, chunks, condition, expand, owners, widths
+from spark_impute.kernels.gaussian import (
+    Design,
+    Gaps,
+    Gaussian,
+    alike_chunks,
+    condition,
+    expand,
+    marginal,
+    owners,
+    widths,
+)
 
 
 class Predictor(TypedDict):
@@ -24,15 +34,15 @@ def predictor(design: Design, gaussian: Gaussian, columns: Sequence[int] | None 
     """The part of a model that concerns `columns` (ascending; by default all)."""
     columns = list(range(len(design["levels"])) if columns is None else columns)
     levels = [design["levels"][column] for column in columns]
-    kept = np.flatnonzero(np.isin(owners(design["levels"]), columns))
-    mean, covariance = gaussian["mean"][kept], gaussian["covariance"][np.ix_(kept, kept)]
+    part = marginal(gaussian, np.isin(owners(design["levels"]), columns))
+    mean, covariance = part["mean"], part["covariance"]
     owner = owners(levels)
     base_scores = {}
     for column in np.flatnonzero(np.array(levels) > 1).tolist():
         block = np.flatnonzero(owner == column)
         share = np.maximum(np.r_[1 - mean[block].sum(), mean[block]], 1e-9)
-        marginal = _closeness(mean[None, block], covariance[np.ix_(block, block)][None], np.zeros(1, int))
-        base_scores[column] = np.log(share) - marginal[0]
+        alone = _closeness(mean[None, block], covariance[np.ix_(block, block)][None], np.zeros(1, int))
+        base_scores[column] = np.log(share) - alone[0]
     precision = np.linalg.inv(covariance)
     return {
         "design": {"levels": levels, "center": design["center"][columns], "scale": design["scale"][columns]},
@@ -79,7 +89,7 @@ def fill_means(table: np.ndarray, model: Predictor) -> np.ndarray:
     firsts = np.cumsum(widths(design["levels"])) - widths(design["levels"])
     filled = np.array(table, order="C")
     filled[:, levels == 1] = 0.0
-    for part in chunks(len(table), len(owner)):
+    for part in alike_chunks(table, len(owner)):
         out = filled[part]
         centred = expand(out, design) - model["mean"]
         missing = np.isnan(centred)
@@ -92,6 +102,7 @@ def fill_means(table: np.ndarray, model: Predictor) -> np.ndarray:
             for column in np.flatnonzero(lacked & (levels > 1)).tolist():
                 rows, scores = level_scores(model, gaps, column, firsts[column])
                 out[gaps.rows[rows], column] = scores.argmax(axis=1)
+        filled[part] = out
     return filled
 
 

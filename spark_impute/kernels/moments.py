@@ -16,7 +16,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from spark_impute.kernels.gaussian import Design, Gaussian, chunks, condition, expand, owners
+from spark_impute.kernels.gaussian import Design, Gaussian, alike_chunks, condition, expand, owners
 from spark_impute.kernels.rows import Rows
 
 _MAX_TIERS = 8
@@ -93,7 +93,7 @@ def expected_moments(
     ends = layout["ends"]
     stack = () if weights is None else weights.shape[:-1]
     sums = [np.zeros((*stack, end + 1, end + 1)) for end in ends]
-    for part in chunks(len(table), ends[-1]):
+    for part in alike_chunks(table, ends[-1]):
         features = expand(table[part], layout["design"])
         if len(ends) > 1:
             features = features.take(layout["order"], axis=1)

@@ -15,7 +15,7 @@ import numpy as np
 from spark_impute.kernels.counters import choose, derive, exponentials, normals, numbered, uniforms
 from spark_impute.kernels.donors import Donors
 from spark_impute.kernels.draft import Draft
-from spark_impute.kernels.gaussian import Design, Gaussian, owners, rowwise_product
+from spark_impute.kernels.gaussian import Design, Gaussian, marginal, owners, rowwise_product
 from spark_impute.kernels.linear_fill import Group, Groups
 from spark_impute.kernels.logit import fit_logit
 
@@ -66,8 +66,8 @@ class Sampler:
         #: Whether the chains can differ as those of mice do, with the same rows behind each regression.
         self.steady = ensemble["bootstrap"] and ensemble["whole"]
         self.donors: dict[int, tuple[np.ndarray, Donors]] = {}
-        features = np.flatnonzero(np.isin(owners(ensemble["design"]["levels"]), group["columns"]))
-        self.root = np.linalg.cholesky(chain["gaussian"]["covariance"][np.ix_(features, features)])
+        features = np.isin(owners(ensemble["design"]["levels"]), group["columns"])
+        self.root = np.linalg.cholesky(marginal(chain["gaussian"], features)["covariance"])
 
     def complete(self, table: np.ndarray, keys: np.ndarray) -> np.ndarray:
         draft = self._start(table, keys)

@@ -18,6 +18,7 @@ from spark_impute.kernels.gaussian import (
     chunks,
     condition,
     expand,
+    marginal,
     owners,
     rowwise_product,
     widths,
@@ -106,10 +107,6 @@ def _telling_levels(pool: Pool, target: int) -> np.ndarray:
     return np.asarray(first | (owner == target) | (correlations(pool, target) >= _TELLING))
 
 
-def _marginal(gaussian: Gaussian, kept: np.ndarray) -> Gaussian:
-    return {"mean": gaussian["mean"][kept], "covariance": gaussian["covariance"][np.ix_(kept, kept)]}
-
-
 class Viewer:
     """Makes one target's view of rows that hold its predictors, `columns`, alone."""
 
@@ -128,7 +125,7 @@ class Viewer:
             if levels[column] < self.design["levels"][column]
         }
         self.plain, self.logged = (
-            predictor(model["design"] | {"levels": levels}, _marginal(model["gaussian"], kept), both)
+            predictor(model["design"] | {"levels": levels}, marginal(model["gaussian"], kept), both)
             for model in (pool, logs)
         )
 

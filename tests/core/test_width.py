@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from spark_impute import ChainedImputer, SimpleImputer
+from spark_impute import ChainedImputer, DropMissing, SimpleImputer
 from tests.conftest import CONNECT
 from tests.support import count_jobs
 
@@ -46,3 +46,12 @@ def test_two_thousand_columns(spark, tmp_path, imputer):
     assert costs[0] == costs[1]
     offsets = np.array(filled.collect(), dtype=float) - np.arange(2000)
     assert ((offsets >= 0) & (offsets <= 5)).all()
+
+
+def test_gaps_are_counted_across_a_wide_table(spark, tmp_path):
+    df = wide(spark, tmp_path, 62).where("c1 IS NOT NULL")  # row 0 has 11 gaps, and rows 2 to 5 have 10
+    assert DropMissing(maxRowShare=10 / 62).fit(df).transform(df).count() == 4
+    assert DropMissing(maxColumnShare=0.2).fit(df).droppedCols == []
+    assert DropMissing(maxColumnShare=0.19).fit(df).transform(df).columns == [
+        f"c{j}" for j in range(1, 62, 6)
+    ]
