@@ -82,7 +82,9 @@ class ImputePipelineModel(_PipelineParams, Persistent, Model):
     def copy(self, extra: Any = None) -> Self:
         that = super().copy(extra)
         if extra:
-            that._saved = with_params(self._saved, extra)
+            that._saved = self._saved | {
+                key: with_params(self._fitted(key), extra) for key in ("imputer", "learner")
+            }
         return that
 
     def _transform(self, dataset: DataFrame) -> DataFrame:

@@ -53,11 +53,16 @@ def anything(value: Any) -> Any:
     return value.item() if type(value).__module__ == "numpy" and not value.shape else value
 
 
+def refuse_class(value: Any, what: str) -> None:
+    if isinstance(value, type):
+        raise Expected(f"{what}. Give {value.__name__}(), not the class.")
+
+
 def instance(kind: Any, what: str) -> Converter[Any]:
     def convert(value: Any) -> Any:
         if not isinstance(anything(value), kind):
-            hint = f" Give {value.__name__}(), not the class." if isinstance(value, type) else ""
-            raise Expected(f"{what}.{hint}")
+            refuse_class(value, what)
+            raise Expected(f"{what}.")
         return anything(value)
 
     return convert

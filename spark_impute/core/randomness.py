@@ -43,8 +43,17 @@ def row_key(table: Table, seed: int, identity: Sequence[Field] | None) -> str:
     return table.attach(f"xxhash64({', '.join(parts)})")[0]
 
 
-class DrawParams(ImputerParams):
-    seed = NamedParam("The seed of the random draws.", p.integer())
+class SeedParams(ImputerParams):
+    seed = NamedParam("The seed of everything random: samples of rows, hidden cells and draws.", p.integer())
+
+    def getSeed(self) -> int:
+        return self.getOrDefault(self.seed)
+
+    def setSeed(self, value: int) -> Self:
+        return self._set(seed=value)
+
+
+class DrawParams(SeedParams):
     deterministic = NamedParam(
         "Whether a draw is a function of the row's values, wherever the row is.", p.boolean
     )
@@ -64,12 +73,6 @@ class DrawParams(ImputerParams):
         if id_col:
             return row_key(table, self.getSeed(), [table.column(id_col, "idCol")])
         return row_key(table, self.getSeed(), columns if self.getDeterministic() else None)
-
-    def getSeed(self) -> int:
-        return self.getOrDefault(self.seed)
-
-    def setSeed(self, value: int) -> Self:
-        return self._set(seed=value)
 
     def getDeterministic(self) -> bool:
         return self.getOrDefault(self.deterministic)

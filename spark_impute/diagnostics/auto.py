@@ -17,6 +17,7 @@ from spark_impute.core.errors import ImputeError
 from spark_impute.core.fields import Field
 from spark_impute.core.params import NamedParam
 from spark_impute.core.predictive import PredictiveArgs, PredictiveImputer, PredictiveParams
+from spark_impute.core.randomness import SeedParams
 from spark_impute.core.table import Table
 from spark_impute.core.training import Training
 from spark_impute.diagnostics.candidates import BASELINE, Candidates, aimed, by_name, default_candidates
@@ -46,7 +47,7 @@ def _candidates(value: Any) -> dict[str, Any]:
     return stages
 
 
-class _AutoParams(PredictiveParams):
+class _AutoParams(PredictiveParams, SeedParams):
     candidates = NamedParam(
         "The imputers to choose from, in a list or by name. Default: mean/mode, chained, knn, and boosted if "
         "LightGBM is installed.",
@@ -56,7 +57,6 @@ class _AutoParams(PredictiveParams):
     repeats = NamedParam(
         "Trials, each with other cells hidden. Default: up to 5 on a small table.", p.integer(1)
     )
-    seed = NamedParam("The seed of the sample and of the cells to hide.", p.integer())
 
     def getCandidates(self) -> Candidates | None:
         return self._get(self.candidates)
@@ -75,12 +75,6 @@ class _AutoParams(PredictiveParams):
 
     def setRepeats(self, value: int | None) -> Self:
         return self._set(repeats=value)
-
-    def getSeed(self) -> int:
-        return self.getOrDefault(self.seed)
-
-    def setSeed(self, value: int) -> Self:
-        return self._set(seed=value)
 
 
 class AutoImputerModel(_AutoParams, BaseImputerModel):

@@ -33,8 +33,7 @@ _IGNORED = ("inputCol", "inputCols", "outputCol", "outputCols", "addIndicator")
 def _rule(value: Any) -> Any:
     if type(value).__name__ == "Column":
         raise p.Expected("a rule. Give SQL as text, in Expr('...').")
-    if isinstance(value, type):
-        raise p.Expected(f"a rule. Give {value.__name__}(), not the class.")
+    p.refuse_class(value, "a rule")
     if callable(value):
         raise p.Expected("a rule. Wrap a function in Function(...).")
     if isinstance(value, Estimator) and value.hasParam("featuresCol"):

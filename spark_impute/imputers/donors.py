@@ -1,10 +1,8 @@
 """What the imputers that keep training rows as donors share."""
 
-from typing import Self
-
-from spark_impute.core import params as p
 from spark_impute.core.params import NamedParam
 from spark_impute.core.predictive import PredictiveParams
+from spark_impute.core.randomness import SeedParams
 from spark_impute.core.survey import Survey
 from spark_impute.kernels.neighbours import Pool, build_pool
 
@@ -12,9 +10,7 @@ from spark_impute.kernels.neighbours import Pool, build_pool
 _MAX_CELLS = 4_000_000
 
 
-class DonorParams(PredictiveParams):
-    seed = NamedParam("The seed of the sample of training rows.", p.integer())
-
+class DonorParams(PredictiveParams, SeedParams):
     def _rows(self, limit: NamedParam[int], columns: int) -> int:
         """The sample's size under the Param `limit`."""
         rows = self.getOrDefault(limit)
@@ -25,12 +21,6 @@ class DonorParams(PredictiveParams):
         if weights is not None and not survey.complete:  # a donor is one row, however many it stands for
             weights = weights / weights.mean()
         return build_pool(survey.sample, survey.levels, weights, survey.pooled, self.getSeed())
-
-    def getSeed(self) -> int:
-        return self.getOrDefault(self.seed)
-
-    def setSeed(self, value: int) -> Self:
-        return self._set(seed=value)
 
 
 def tasks_of(survey: Survey) -> list[tuple[int, list[int]]]:
