@@ -24,6 +24,7 @@ kind, source, sink = sys.argv[1:]
 options = {"format": kind, "header": True, "inferSchema": True}
 session().read.load(source, **options).write.save(sink, **options)
 """
+PATIENCE = 240
 #: CSV is timed on these alone.
 AS_CSV = ("1k-rows", "text", "flights")
 
@@ -32,7 +33,6 @@ def commands(source: str, folder: str, kind: str) -> dict[str, list[str]]:
     ours = ["-m", "spark_impute"]
     work = {
         "a plain Spark copy": ["-c", COPY, kind, source, f"{folder}/copy"],
-        "fill --method simple": [*ours, "fill", source, f"{folder}/simple.{kind}", "--method", "simple"],
         "fill": [*ours, "fill", source, f"{folder}/chained.{kind}"],
         "profile": [*ours, "profile", source],
         "compare": [*ours, "compare", source],
@@ -40,12 +40,19 @@ def commands(source: str, folder: str, kind: str) -> dict[str, list[str]]:
     return {name: [sys.executable, *arguments] for name, arguments in work.items()}
 
 
+def cell(command: list[str]) -> str:
+    try:
+        run = partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL, timeout=PATIENCE)
+        return f"{seconds(run):.1f}"
+    except subprocess.TimeoutExpired:
+        return f"over {PATIENCE}"
+
+
 def time_all(source: str, kind: str) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
         if kind == "csv":
             pyarrow.csv.write_csv(pq.read_table(source), source := str(Path(folder, "table.csv")))
-        run = partial(subprocess.run, check=True, capture_output=True)
-        return {n: f"{seconds(partial(run, c)):.1f}" for n, c in commands(source, folder, kind).items()}
+        return {name: cell(command) for name, command in commands(source, folder, kind).items()}
 
 
 def main() -> None:

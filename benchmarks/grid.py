@@ -48,6 +48,12 @@ def python_pass(df) -> None:
     df.mapInArrow(lambda batches: (batch for batch in batches if False), df.schema).collect()
 
 
+def plain_window(data: Data, partition: str) -> None:
+    """A forward fill as people write it. It fills no NaN, and ties make it unrepeatable."""
+    fills = (f"last({c}, true) OVER ({partition} ORDER BY t) AS {c}" for c in data.df.columns)
+    drain(data.keyed.selectExpr("t", "g", "label", *fills))
+
+
 WORK = {
     "bare scan": lambda d: drain(d.df),
     "empty Python pass": lambda d: python_pass(d.df),
@@ -64,7 +70,9 @@ WORK = {
     "NotNullGuard": lambda d: drain(
         si.NotNullGuard().transform(d.df.na.fill(0).na.fill(""))  # the times include these fills
     ),
+    "a plain window": lambda d: plain_window(d, ""),
     "Series": lambda d: drain(si.SeriesImputer(orderCol="t").transform(d.keyed)),
+    "a plain window by group": lambda d: plain_window(d, "PARTITION BY g"),
     "Series by group": lambda d: drain(si.SeriesImputer(orderCol="t", groupCols=["g"]).transform(d.keyed)),
     "Chained": lambda d: fill(si.ChainedImputer(), d.df),
     "Chained draw": lambda d: fill(si.ChainedImputer(method="draw"), d.df),
