@@ -18,6 +18,8 @@ from spark_impute.core.types import codec_of
 from spark_impute.core.vectors import MAX_POSITIONS, Vector, categorical_positions, checked_values, is_vector
 
 MissingValues = Sequence[Any] | Mapping[str, Sequence[Any]] | None
+#: A pattern for the names that `Table.temp` gives.
+TEMP_NAMES = r"_impute\d+"
 _PART = re.compile(r"`((?:[^`]|``)*)`|([^.`]+)")
 
 

@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 
 from spark_impute.core.encoding import Encoding, outputs_of
 from spark_impute.core.sql import literal, quote
+from spark_impute.core.table import TEMP_NAMES
 from spark_impute.imputers.model_design import Design, Variable, features_of, from_learner, vector_of
 
 #: A fitted learner for each target, by the target's number.
@@ -83,7 +84,6 @@ class _Walk:
 
     def __init__(self, frame: DataFrame, temp: Callable[[], str]) -> None:
         self.frame, self.temp = frame, temp
-        self.kept = set(frame.columns)
         self.pending: dict[str, Column] = {}
 
     def add(self, value: Column) -> str:
@@ -93,11 +93,11 @@ class _Walk:
         return name
 
     def settle(self, *more: Column, dropping: str = "") -> None:
-        self.kept.discard(dropping)
         if self.pending or more:
-            kept = self.frame.colRegex(f"`{'|'.join(sorted(self.kept))}`")  # one call, at any width
+            kept = self.frame.colRegex(
+                f"`(?!{dropping}$){TEMP_NAMES}`"
+            )  # what a learner added is left behind
             self.frame = self.frame.select(kept, *self.pending.values(), *more)
-            self.kept.update(self.pending)
             self.pending = {}
 
     def predict(self, model: Any, vector: Column, output: str) -> str:

@@ -90,6 +90,8 @@ class Trainer:
     def _fit(self, target: int, frame: DataFrame, rows: DataFrame | None) -> Any:
         design, variable = self.chain.designs[target], self.chain.variables[target]
         weight = self.weight if rows is None else None
+        # Building the vectors is most of a read, and trees and least squares each read three times.
+        rereads = design["indexed"] or (rows is None and target in self.by_moments)
         if rows is None:
             rows = frame.where(f"NOT {self.gaps[target]}").select(
                 vector_of(design, features_of(design, self.chain.variables, self.values)),
@@ -97,8 +99,7 @@ class Trainer:
                 *filter(None, [weight]),
             )
         try:
-            # A tree reads its input three times, and building the vectors is most of each read.
-            with cached(rows, unless=not design["indexed"]):
+            with cached(rows, unless=not rereads):
                 return prepared(self.learners[target], design, len(variable["levels"]), weight).fit(rows)
         except Exception as error:
             raise ImputeError(
