@@ -96,7 +96,7 @@ class _Walk:
         if self.pending or more:
             kept = self.frame.colRegex(
                 f"`(?!{dropping}$){TEMP_NAMES}`"
-            )  # what a learner added is left behind
+            )  # not what a learner added
             self.frame = self.frame.select(kept, *self.pending.values(), *more)
             self.pending = {}
 
