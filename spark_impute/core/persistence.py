@@ -198,9 +198,8 @@ class _Reader(MLReader[Any]):
         def other(form: dict[str, Any]) -> Any:
             kind = _find_class(form["class"])
             if "stage" in form:
-                return (
-                    kind.read().session(self.sparkSession).load(f"{_readable(path)}/stages/{form['stage']}")
-                )
+                reader = kind.read().session(self.sparkSession)
+                return reader.load(f"{_readable(path)}/stages/{form['stage']}")
             if not issubclass(kind, Savable):
                 raise _damaged(path, f"it names {form['class']}, which is never saved")
             return kind(**restore(form["arguments"], buffers, other))
@@ -215,9 +214,8 @@ class _Reader(MLReader[Any]):
         sizes, data = metadata["buffers"], b""
         if sum(sizes):
             try:
-                pieces = (
-                    self.sparkSession.read.schema(_DATA_SCHEMA).parquet(f"{_readable(path)}/data").collect()
-                )
+                reader = self.sparkSession.read.schema(_DATA_SCHEMA)
+                pieces = reader.parquet(f"{_readable(path)}/data").collect()
             except Exception as error:
                 raise _damaged(path, "its data is missing or unreadable") from error
             data = b"".join(piece[1] for piece in sorted(pieces, key=lambda piece: piece[0]))

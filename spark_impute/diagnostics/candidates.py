@@ -20,10 +20,14 @@ from spark_impute.core.transfer import to_arrow
 from spark_impute.core.vectors import vector_sizes
 from spark_impute.imputers.boosted import BoostedImputer
 from spark_impute.imputers.chained import ChainedImputer
+from spark_impute.imputers.donors import DonorParams
 from spark_impute.imputers.knn import KNNImputer
 from spark_impute.imputers.simple import SimpleImputer
 
 BASELINE = "mean/mode"
+#: Hidden cells that are worth two more tasks.
+_CELLS_PER_PAIR = 40_000
+_MAX_TASKS = 16
 Candidates = Mapping[str, Any] | Sequence[Any]
 
 
@@ -73,6 +77,8 @@ def fills_of(
 ) -> dict[Field, pa.Array]:
     """What a stage, fitted on the frame, puts in these cells, in storage form."""
     model = stage.fit(frame.drop(row_id)) if isinstance(stage, Estimator) else stage
+    if isinstance(stage, DonorParams) and (pairs := sum(map(len, cells.values())) // _CELLS_PER_PAIR):
+        frame = frame.repartition(min(2 * pairs, _MAX_TASKS))  # a search for donors outweighs a shuffle
     output, outputs = model.transform(frame), _outputs(stage)
     table = Table(output, vectors=vector_sizes(output))
     fields = [

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PLOTTED_COLUMNS = 60
+#: The default candidates take seconds for each column.
+_DEFAULT_COLUMNS = 30
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -145,6 +147,13 @@ def compare_imputers(
     trial = Trial(
         training, stages, p.checked("max_rows", max_rows, p.integer(2)), p.checked("seed", seed, p.integer())
     )
+    if candidates is None and cols is None and len(trial.targets) > _DEFAULT_COLUMNS:
+        message = (
+            f"Of {len(trial.targets):,} columns, the {_DEFAULT_COLUMNS} with the most gaps were scored. "
+            "Name others in cols, or with --column."
+        )
+        training.note("", "not_scored", message)
+        trial.keep_most_incomplete(_DEFAULT_COLUMNS)
     repeats = repeats or trial.enough_repeats(rate, most=3)
     table = trial.scores(trial.run(rate, repeats, shared) if trial.targets else [])
     if table.empty:

@@ -84,6 +84,7 @@ class Trial:
             training.table.find(n) for stage in ours for names in stage._role_cols().values() for n in names
         }
         self.targets = [field for field in training.targets if field not in roles]
+        self._gaps = {field: summary["gaps"] for field, summary in summaries.items()}
         values = [*found[1]["columns"], found[1]["weights"]] if found else [np.zeros(0)] * (len(fields) + 1)
         self.rows = self._shuffled(values)
         self.seconds = dict.fromkeys(self.candidates, 0.0)
@@ -96,6 +97,11 @@ class Trial:
         label_last = sorted(rows.column_names, key=lambda name: name in labels)
         rows = rows.sort_by([(name, "ascending") for name in label_last])
         return rows.take(np.random.default_rng(self.seed % 2**64).permutation(len(rows)))
+
+    def keep_most_incomplete(self, count: int) -> None:
+        """Scores no more than `count` targets. The others remain predictors."""
+        kept = set(sorted(self.targets, key=lambda field: -self._gaps[field])[:count])
+        self.targets = [field for field in self.targets if field in kept]
 
     def enough_repeats(self, rate: float, most: int) -> int:
         """A small table is tried several times, so that each column's scores rest on enough cells."""

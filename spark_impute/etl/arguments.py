@@ -50,6 +50,7 @@ def make_parser() -> ArgumentParser:
     profile.add_argument("--html", metavar="FILE", help="also write a report")
     profile.add_argument("--json", action="store_true", help="print JSON instead of text")
     compare = command("compare", "score the methods by hiding known cells")
+    compare.add_argument("--column", action="append", metavar="NAME", help="score this column; repeatable")
     compare.add_argument("--plot", metavar="FILE", help="also draw the scores, as .png, .svg or .pdf")
     for sub in (profile, compare):
         sub.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")

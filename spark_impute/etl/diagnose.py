@@ -42,7 +42,7 @@ def diagnose(flags: Namespace) -> None:
         with Progress(spark).step(flags.command):
             opened = read_source(spark, source)
             with cached(opened.table, unless=is_profile or not opened.delimited) as table:
-                text, content = _profile(table, flags) if is_profile else _compare(table, image_format)
+                text, content = _profile(table, flags) if is_profile else _compare(table, flags, image_format)
         for note in reading_notes(opened.tokens, opened.notes):
             print(printable(note), file=sys.stderr if is_profile and flags.json else sys.stdout)
         print("\n".join(map(printable, text.split("\n"))))
@@ -59,8 +59,8 @@ def _profile(table: "DataFrame", flags: Namespace) -> tuple[str, bytes]:
     return found.to_json() if flags.json else str(found), page.encode()
 
 
-def _compare(table: "DataFrame", image_format: str | None) -> tuple[str, bytes]:
-    found, image = spark_impute.compare_imputers(table), io.BytesIO()
+def _compare(table: "DataFrame", flags: Namespace, image_format: str | None) -> tuple[str, bytes]:
+    found, image = spark_impute.compare_imputers(table, cols=flags.column), io.BytesIO()
     if image_format:
         found.plot().savefig(image, format=image_format, bbox_inches="tight")
     return str(found), image.getvalue()

@@ -56,10 +56,8 @@ def with_numbers(
 
 def _census(field: Field, declared: Sequence[object]) -> str:
     value, tokens = field.sql, sorted(TOKENS | {str(token).strip().lower() for token in declared})
-    number, token = (
-        f"{value} RLIKE {_NUMBER}",
-        f"array_contains({array(map(text, tokens))}, lower(trim({value})))",
-    )
+    number = f"{value} RLIKE {_NUMBER}"
+    token = f"array_contains({array(map(text, tokens))}, lower(trim({value})))"
     stray = f"IF({number} OR {token}, NULL, {value})"
     return f"""struct(
         count_if({number}) AS numbers,

@@ -94,9 +94,7 @@ class _Walk:
 
     def settle(self, *more: Column, dropping: str = "") -> None:
         if self.pending or more:
-            kept = self.frame.colRegex(
-                f"`(?!{dropping}$){TEMP_NAMES}`"
-            )  # not what a learner added
+            kept = self.frame.colRegex(f"`(?!{dropping}$){TEMP_NAMES}`")  # not what a learner added
             self.frame = self.frame.select(kept, *self.pending.values(), *more)
             self.pending = {}
 

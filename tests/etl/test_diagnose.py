@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from spark_impute.diagnostics import comparison
 from tests.etl.helpers import cli
 
 pytestmark = pytest.mark.usefixtures("spark")
@@ -35,6 +36,17 @@ def test_a_report_replaces_neither_the_input_nor_a_file_unasked(tmp_path, name, 
         (tmp_path / existing).write_text("x\n1\n")
     assert cli("profile", tmp_path / "in.csv", "--html", tmp_path / name, *flags) == 2
     assert (tmp_path / name).read_text() == "x\n1\n"
+
+
+def test_compare_scores_the_most_incomplete_columns_or_those_named(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(comparison, "_DEFAULT_COLUMNS", 1)
+    x = np.random.default_rng(0).normal(size=700)
+    pq.write_table(pa.table({"full": x, "holed": pa.array(2 * x, mask=x > 2)}), tmp_path / "in.parquet")
+    for flags, scored in ([], ["holed"]), (["--column", "full"], ["full"]):
+        assert cli("compare", tmp_path / "in.parquet", *flags) == 0
+        text = capsys.readouterr().out
+        assert re.findall(r"^(\w+) +nrmse", text, re.MULTILINE) == scored
+        assert ("Of 2 columns, the 1 with the most gaps" in text) == (not flags)
 
 
 def test_compare_scores_the_methods_and_draws_them(tmp_path, capsys):
