@@ -17,7 +17,7 @@ from spark_impute.core.sql import array, literal
 from spark_impute.core.table import Table
 
 #: A series of about this many rows or fewer ends sooner in one partition.
-SHORT_ROWS = 50_000
+SHORT_ROWS = 150_000
 _SAMPLE_ROWS = 2_048
 _RANGES = 256
 

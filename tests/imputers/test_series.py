@@ -99,12 +99,12 @@ def test_all_columns_share_one_shuffle_and_no_window_runs_to_the_end(random_seri
 
 
 def test_a_long_series_without_groups_is_spread_and_shuffled_once(spark, capsys):
-    df = spark.range(100_000).selectExpr("id AS t", "IF(id = 5, 1.5D, NULL) AS v")
+    df = spark.range(200_000).selectExpr("id AS t", "IF(id = 5, 1.5D, NULL) AS v")
     filled = SeriesImputer(orderCol="t").transform(df)
     text = plan(filled, capsys)
     assert "SinglePartition" not in text
     assert text.count("REPARTITION_BY_COL") == 1
-    assert filled.where("v = 1.5").count() == 99_995
+    assert filled.where("v = 1.5").count() == 199_995
 
 
 def test_nothing_crosses_keys_and_a_null_key_is_a_series(spark):
