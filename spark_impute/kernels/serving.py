@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, TypedDict
 
 import numpy as np
@@ -32,6 +34,17 @@ def constrain(filled: np.ndarray, outputs: Outputs) -> np.ndarray:
     return np.asarray(np.clip(values, outputs["low"], outputs["high"], out=values))
 
 
+def _unpacked(packed: bytes) -> Any:
+    """A worker keeps its last model for its next task, with the donors or trees that were prepared in it.
+
+    Code that is shipped by value has new globals in every task, so the model is kept in a module of its own.
+    """
+    last = vars(sys.modules.setdefault("spark_impute_last_model", ModuleType("spark_impute_last_model")))
+    if last.get("packed") != packed:
+        last.update(packed=packed, model=unpack(packed))
+    return last["model"]
+
+
 def server(fill: Fill, packed: bytes, width: int, arrow: bool) -> Callable[[Any], Any]:
     """The function for a scalar UDF, over Arrow arrays or pandas series. `packed` holds (model, outputs).
 
@@ -41,7 +54,7 @@ def server(fill: Fill, packed: bytes, width: int, arrow: bool) -> Callable[[Any]
 
     def serve(table: np.ndarray) -> pa.Array:
         if not unpacked:
-            unpacked.extend(unpack(packed))
+            unpacked.extend(_unpacked(packed))
         model, outputs = unpacked
         incomplete = np.isnan(table).take(outputs["columns"], axis=1).any(axis=1)
         values = (
