@@ -14,6 +14,7 @@ from spark_impute.kernels.plain import pack, unpack
 _HAS_ARROW = hasattr(DataFrame, "toArrow")
 #: Spark turns a table into objects cell by cell, so past this a worker delivers it sooner.
 _FEW_CELLS = 200_000
+_BATCH_ROWS = 10_000
 
 
 def to_arrow(df: DataFrame) -> pa.Table | None:
@@ -32,13 +33,21 @@ def to_arrow(df: DataFrame) -> pa.Table | None:
 
 def from_arrow(spark: SparkSession, table: pa.Table, schema: str) -> DataFrame:
     """A frame with the rows of `table`, in one partition. `schema` gives the names and exact types."""
-    connect = ".connect." in type(spark).__module__  # where a worker's data would count against a plan's size
-    if _HAS_ARROW and (connect or len(table) * table.num_columns <= _FEW_CELLS):
+    if _HAS_ARROW and len(table) * table.num_columns <= _FEW_CELLS:
         return spark.createDataFrame(table, schema).coalesce(1)
-    message = pack(table)
+    starts = range(0, len(table), _BATCH_ROWS)
+    messages = [pack(table.slice(start, _BATCH_ROWS)) for start in starts]
 
-    def receive(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for _ in batches:
-            yield from unpack(message).to_batches(10_000)
+    def deliver(parts: Iterable[bytes]) -> Iterator[pa.RecordBatch]:
+        return (batch for part in parts for batch in unpack(part).to_batches())
 
-    return spark.range(1, numPartitions=1).mapInArrow(receive, schema)
+    def from_cells(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        return deliver(cell for batch in batches for cell in batch.column(0).to_pylist())
+
+    def from_closure(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        return deliver(message for _ in batches for message in messages)
+
+    if _HAS_ARROW and ".connect." in type(spark).__module__:  # a closure would count against the plan's size
+        cells = spark.createDataFrame(pa.table({"message": messages}))
+        return cells.coalesce(1).mapInArrow(from_cells, schema)
+    return spark.range(1, numPartitions=1).mapInArrow(from_closure, schema)
