@@ -16,8 +16,8 @@ from pyspark.sql import functions as F
 from spark_impute.core.sql import array, literal
 from spark_impute.core.table import Table
 
-#: A series of about this many rows or fewer ends sooner in one partition.
-SHORT_ROWS = 150_000
+#: A series of about this many cells or fewer ends sooner in one partition.
+SHORT_CELLS = 10_000_000
 _SAMPLE_ROWS = 2_048
 _RANGES = 256
 
@@ -115,7 +115,7 @@ def _cut(table: Table, at: str, storage: str) -> str | None:
     """Attaches each row's range, found by bisection. Any ascending cuts are right; a sample balances them."""
     rows = table.df.where(f"{at} IS NOT NULL").selectExpr(f"{at} AS at", "rand(0) AS share")
     sample = rows.orderBy("share").limit(_SAMPLE_ROWS).collect()
-    if not sample or len(sample) <= SHORT_ROWS * sample[-1].share:
+    if not sample or len(sample) * len(table.names) <= SHORT_CELLS * sample[-1].share:
         return None
     values = sorted(row.at for row in sample)
     cuts = array(literal(values[len(values) * n // _RANGES], storage) for n in range(1, _RANGES))

@@ -65,7 +65,7 @@ def test_groups_agree_with_pandas(random_series, method, limit):
 
 @pytest.mark.parametrize(("method", "limit"), [("forward", 9), ("backward", None), ("linear", 20)])
 def test_one_series_cut_into_ranges_agrees_with_pandas(random_series, monkeypatch, method, limit):
-    monkeypatch.setattr(series_windows, "SHORT_ROWS", 300)  # most ranges then hold no value of b
+    monkeypatch.setattr(series_windows, "SHORT_CELLS", 1_200)  # most ranges then hold no value of b
     table, df = random_series
     filled = SeriesImputer(method=method, orderCol="t", maxGap=limit).transform(df)
     expected = table.set_index("t")[["a", "b"]].apply(by_pandas, args=(method, limit))
@@ -98,13 +98,21 @@ def test_all_columns_share_one_shuffle_and_no_window_runs_to_the_end(random_seri
     assert "unboundedfollowing" not in text  # such a window is quadratic
 
 
-def test_a_long_series_without_groups_is_spread_and_shuffled_once(spark, capsys):
+def test_a_long_series_without_groups_is_spread_and_shuffled_once(spark, capsys, monkeypatch):
+    monkeypatch.setattr(series_windows, "SHORT_CELLS", 300_000)
     df = spark.range(200_000).selectExpr("id AS t", "IF(id = 5, 1.5D, NULL) AS v")
     filled = SeriesImputer(orderCol="t").transform(df)
     text = plan(filled, capsys)
     assert "SinglePartition" not in text
     assert text.count("REPARTITION_BY_COL") == 1
     assert filled.where("v = 1.5").count() == 199_995
+
+
+@pytest.mark.parametrize(("rows", "is_cut"), [(4_000_000, False), (6_000_000, True)])
+def test_a_series_is_cut_into_ranges_from_ten_million_cells(spark, capsys, rows, is_cut):
+    df = spark.range(rows).selectExpr("id AS t", "IF(id = 5, 1.5D, NULL) AS v")
+    filled = SeriesImputer(orderCol="t").transform(df)
+    assert ("BroadcastHashJoin" in plan(filled, capsys)) == is_cut
 
 
 def test_nothing_crosses_keys_and_a_null_key_is_a_series(spark):
@@ -143,7 +151,7 @@ def test_ties_count_as_ascending_and_rows_without_an_order_stand_apart(spark, me
 
 @pytest.mark.parametrize(("method", "short"), [("forward", 10**6), ("forward", 0), ("backward", 0)])
 def test_tied_rows_are_sorted_by_their_values_in_any_layout(spark, monkeypatch, method, short):
-    monkeypatch.setattr(series_windows, "SHORT_ROWS", short)
+    monkeypatch.setattr(series_windows, "SHORT_CELLS", short)
     rng = np.random.default_rng(1)
     table = pd.DataFrame({"t": rng.integers(0, 150, 600)})
     for name, rate in (("a", 0.4), ("b", 0.9)):
