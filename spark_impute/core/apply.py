@@ -11,7 +11,7 @@ from pyspark.sql import types as T
 from spark_impute.core.errors import ImputeError
 from spark_impute.core.fields import Field
 from spark_impute.core.sql import NAN, Sql, array, quote
-from spark_impute.core.table import Table
+from spark_impute.core.table import Table, select
 from spark_impute.core.transfer import from_arrow
 from spark_impute.core.vectors import close
 from spark_impute.kernels.plain import pack
@@ -128,9 +128,12 @@ def project(
             struct = _with_fields(alias, top.dataType, changes, any(path[0] == alias for path in metadata))
             items.append(struct.alias(top.name, metadata=top.metadata))
     items += ahead.get(None, [])
-    if all(isinstance(item, str) for item in items):
-        return table.df.selectExpr(*map(str, items))
-    return table.df.select(*(F.expr(item) if isinstance(item, str) else item for item in items))
+    return select(table.df, items)
+
+
+def retype(table: Table, values: Mapping[Field, str]) -> DataFrame:
+    """The table with some columns replaced by SQL of another type, and so without their metadata."""
+    return project(table, values, retyped={field: {} for field in values})
 
 
 def _named(sql: str | Column, name: str, metadata: Mapping[str, Any]) -> str | Column:

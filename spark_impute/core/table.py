@@ -18,8 +18,9 @@ from spark_impute.core.types import codec_of
 from spark_impute.core.vectors import MAX_POSITIONS, Vector, categorical_positions, checked_values, is_vector
 
 MissingValues = Sequence[Any] | Mapping[str, Sequence[Any]] | None
+_TEMP = "_impute"
 #: A pattern for the names that `Table.temp` gives.
-TEMP_NAMES = r"_impute\d+"
+TEMP_NAMES = rf"{_TEMP}\d+"
 _PART = re.compile(r"`((?:[^`]|``)*)`|([^.`]+)")
 
 
@@ -27,6 +28,13 @@ def require_frame(df: Any) -> None:
     if not hasattr(type(df), "isStreaming"):  # classic and Connect frames share no class on Spark 3.5
         kind = f"{type(df).__module__.partition('.')[0]}.{type(df).__name__}"
         raise ImputeError(f"Expected a Spark DataFrame, not a {kind}. Make one with spark.createDataFrame.")
+
+
+def select(df: DataFrame, items: Sequence[Column | str]) -> DataFrame:
+    """A projection. SQL alone goes as text, since each `Column` takes several calls to the JVM."""
+    if all(isinstance(item, str) for item in items):
+        return df.selectExpr(*map(str, items))
+    return df.select(*(F.expr(item) if isinstance(item, str) else item for item in items))
 
 
 class Table:
@@ -199,14 +207,14 @@ class Table:
 
     def temp(self) -> str:
         """A column name that is free, and needs no quoting."""
-        return next(name for number in self._numbers if (name := f"_impute{number}") not in self._taken)
+        return next(name for number in self._numbers if (name := f"{_TEMP}{number}") not in self._taken)
 
     def attach(self, *expressions: Column | str) -> list[str]:
         """Adds helper columns to `df`, in one projection, and returns their names."""
         names = [self.temp() for _ in expressions]
-        columns = [F.expr(item) if isinstance(item, str) else item for item in expressions]
-        named = [column.alias(name) for column, name in zip(columns, names, strict=True)]
-        self.df = self.df.select("*", *named) if named else self.df
+        pairs = zip(expressions, names, strict=True)
+        named = [f"{item} AS {name}" if isinstance(item, str) else item.alias(name) for item, name in pairs]
+        self.df = select(self.df, ["*", *named]) if named else self.df
         return names
 
     def stowed(self) -> dict[str, str]:

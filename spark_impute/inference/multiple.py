@@ -11,7 +11,7 @@ from pyspark.ml import Estimator, Model
 from pyspark.sql import DataFrame
 
 from spark_impute.core import params as p
-from spark_impute.core.apply import Added, project
+from spark_impute.core.apply import Added, project, retype
 from spark_impute.core.base import BaseImputer
 from spark_impute.core.errors import Event, ImputeError, ImputeWarning
 from spark_impute.core.params import Configurable, NamedParam
@@ -199,7 +199,7 @@ def _refit(imputer: Any, df: DataFrame, number: int) -> Any:
         name = table.temp()
         weighted = project(table, {}, [Added(name, chance)])
     elif (own := table.column(name, "weightCol")).own.family == "number":
-        weighted = project(table, {own: f"CAST({own.sql} AS DOUBLE) * {chance}"}, retyped={own: {}})
+        weighted = retype(table, {own: f"CAST({own.sql} AS DOUBLE) * {chance}"})
     else:
         weighted = df  # for the imputer to refuse in its own words
     return imputer.copy().setParams(seed=seed, weightCol=name).fit(weighted)
