@@ -1,19 +1,24 @@
-"""Gives JSON's numbers their type back: Spark reads a column as text if one value is, such as "n/a"."""
+"""Gives JSON's numbers their type back.
+
+Spark reads a column as text if one value is, such as "n/a", and as integers if none here has a fraction.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from pyspark.sql import DataFrame, Row
-from pyspark.sql.types import StructType
+from pyspark.sql.types import DecimalType, IntegralType, StructType
 
-from spark_impute.core.apply import project
+from spark_impute.core.apply import retype
+from spark_impute.core.base import _parse_type
 from spark_impute.core.fields import Field
 from spark_impute.core.sql import array, text
 from spark_impute.core.table import Table
 from spark_impute.etl.config import Source
-from spark_impute.etl.delimited.columns import STRAY_SHARE
+from spark_impute.etl.delimited.columns import are_strays
 from spark_impute.etl.delimited.spellings import TOKENS
 from spark_impute.etl.errors import DataError
+from spark_impute.etl.frames import needs_only
 from spark_impute.etl.sentinels import declared_tokens
 
 _NUMBER = text(r"^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$")
@@ -30,19 +35,27 @@ def with_numbers(
     rows: DataFrame, source: Source, trained: dict[str, Any], reread: Callable[[StructType], DataFrame]
 ) -> Retyped:
     """``reread`` opens the same files with other types, and null for a value that does not fit its type."""
+    path = "".join(rows.inputFiles()[:1])
+    folders = [name for name in rows.columns if f"/{name}=" in path]
+    where = source.where if source.where and folders and needs_only(rows, source.where, folders) else "true"
+    rows = rows.filter(where)  # what other folders hold must neither cost a scan nor stop the run
     table, found = Table(rows), Retyped(rows, {}, [])
-    folders = "".join(rows.inputFiles()[:1])
-    texts = [f for f in table.columns if f.own.family == "text" and f"/{f.name}=" not in folders]
+    texts = [field for field in table.columns if field.own.family == "text" and field.name not in folders]
     query = [_census(field, declared_tokens(field.name, source.missing, trained)) for field in texts]
     censuses = table.df.selectExpr(*query).first() if query else None
-    mostly = {f: c for f, c in zip(texts, censuses or [], strict=True) if c.numbers > c.strays}
-    numbers = {}
-    for field in _unquoted(table, list(mostly), reread) if mostly else []:
-        census = mostly[field]
+    counted = dict(zip(texts, censuses or [], strict=True))
+    mostly = [field for field, census in counted.items() if census.numbers > census.strays]
+    numeric = _unquoted(table, mostly, lambda schema: reread(schema).filter(where)) if mostly else []
+    numeric += [field for field, census in counted.items() if _only_gaps(census, trained.get(field.name, {}))]
+    measured = {field for field in table.columns if _had_fractions(trained.get(field.name, {}))}
+    numbers = {f: f"CAST({f.sql} AS DOUBLE)" for f in measured if isinstance(f.data_type, IntegralType)}
+    for field in numeric:
+        census = counted[field]
         if not census.strays:
-            numbers[field] = f"CAST(IF({field.sql} RLIKE {_NUMBER}, {field.sql}, NULL) AS {_type(census)})"
+            kind = "DOUBLE" if field in measured else _type(census)
+            numbers[field] = f"CAST(IF({field.sql} RLIKE {_NUMBER}, {field.sql}, NULL) AS {kind})"
             found.tokens.update({field.name: sorted(census.tokens)} if census.tokens else {})
-        elif census.strays <= max(1, STRAY_SHARE * (census.numbers + census.strays)):
+        elif are_strays(census.strays, census.numbers + census.strays):
             raise DataError(
                 f"'{source.name}', column '{field.name}': {census.stray!r:.80} is not a number, as the "
                 "column's other values are. Repair it, declare it with --missing, or give 'source.schema'."
@@ -51,7 +64,7 @@ def with_numbers(
             found.notes.append(
                 f"Column '{field.name}' was read as text: {census.stray!r:.80} is not a number."
             )
-    return found._replace(rows=_retyped(table, numbers)) if numbers else found
+    return found._replace(rows=retype(table, numbers)) if numbers else found
 
 
 def _census(field: Field, declared: Sequence[object]) -> str:
@@ -68,6 +81,19 @@ def _census(field: Field, declared: Sequence[object]) -> str:
         min({stray}) AS stray)"""
 
 
+def _only_gaps(census: Row, learned: dict[str, Any]) -> bool:
+    """Whether a column that held numbers in training holds nothing but missing tokens now."""
+    only_tokens = bool(census.tokens) and not (census.numbers or census.strays)
+    return only_tokens and learned.get("cell_type") in ("integer", "number")
+
+
+def _had_fractions(learned: dict[str, Any]) -> bool:
+    if learned.get("cell_type") != "number":
+        return False
+    kind = _parse_type(learned["type"])
+    return not isinstance(kind, DecimalType) or kind.scale > 0
+
+
 def _type(census: Row) -> str:
     """The type that Spark would have inferred."""
     if census.longs == census.numbers:
@@ -77,10 +103,6 @@ def _type(census: Row) -> str:
 
 def _unquoted(table: Table, fields: list[Field], reread: Callable[[StructType], DataFrame]) -> list[Field]:
     """The columns in which some number has no quotes. Where all have, as zip codes do, text was meant."""
-    typed = Table(reread(_retyped(table, dict.fromkeys(fields, "CAST(NULL AS DOUBLE)")).schema))
+    typed = Table(reread(retype(table, dict.fromkeys(fields, "CAST(NULL AS DOUBLE)")).schema))
     counts = typed.df.selectExpr(*(f"count({typed.column(field.name).observed})" for field in fields))
     return [field for field, count in zip(fields, counts.collect()[0], strict=True) if count]
-
-
-def _retyped(table: Table, values: dict[Field, str]) -> DataFrame:
-    return project(table, values, retyped={field: {} for field in values})

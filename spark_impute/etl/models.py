@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
 from spark_impute.core import persistence
-from spark_impute.core.apply import project
+from spark_impute.core.apply import retype
 from spark_impute.core.base import BaseImputerModel, _parse_type, _type_json
 from spark_impute.core.errors import Event, ImputeError, ImputeWarning
 from spark_impute.core.sql import literal
@@ -141,4 +141,4 @@ def as_in_training(rows: DataFrame, fitted: Fitted) -> DataFrame:
                 if not table.df.filter(f"{column.sql} IS NOT NULL").isEmpty():
                     raise
                 empty[column] = literal(None, _parse_type(learned["type"]).simpleString())
-    return project(table, empty, retyped={field: {} for field in empty}) if empty else rows
+    return retype(table, empty) if empty else rows

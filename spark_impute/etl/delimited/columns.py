@@ -18,7 +18,7 @@ from spark_impute.etl.delimited.styles import DateStyle, NumberStyle, Style
 from spark_impute.etl.errors import DataError
 from spark_impute.kernels.suspects import GAP_WORDS
 
-STRAY_SHARE = 0.05
+_STRAY_SHARE = 0.05
 _NOUNS = {"number": "a number", "date": "a date", "boolean": "true or false"}
 
 
@@ -95,7 +95,7 @@ class Interpreter:
             return [reading for reading, count in fits.items() if count == total]
         odd = next(s for f, s in values.items() if best not in fitting_readings(f, self.options))
         mostly = 2 * fitting > total and best.kind != "boolean"
-        if hints.type or (mostly and total - fitting <= max(1, STRAY_SHARE * total)):
+        if hints.type or (mostly and are_strays(total - fitting, total)):
             raise DataError(_stray(name, odd, best, total - fitting, hints))
         quantities = values.get(Form("text", "quantity"))
         if mostly or (quantities and 2 * (quantities.count + fitting) > total):
@@ -143,6 +143,11 @@ class Interpreter:
         line, cells = census.last_row or (0, [])
         if re.fullmatch(r"(grand )?totals?:?|sum:?", next(filter(None, cells), ""), re.I):
             self.notes.append(f"Line {line} looks like totals, and was read as data (see --where).")
+
+
+def are_strays(misfits: int, total: int) -> bool:
+    """Whether so few values do not fit a column's type that they are mistakes, and the column is not text."""
+    return misfits <= max(1, _STRAY_SHARE * total)
 
 
 def _values(tally: Tally, hints: Hints) -> Tally:
