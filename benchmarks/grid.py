@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
+from pyspark.ml.feature import VectorAssembler
 from pyspark.ml.regression import LinearRegression
 
 import spark_impute as si
@@ -54,6 +55,16 @@ def plain_window(data: Data, partition: str) -> None:
     drain(data.keyed.selectExpr("t", "g", "label", *fills))
 
 
+def plain_regressions(data: Data) -> None:
+    """Spark's part of `pool`: a regression with standard errors on each of two tables, filled with 0."""
+    label, *features = data.three
+    rows = VectorAssembler(inputCols=features, outputCol="features").transform(
+        data.df.select(data.three).na.fill(0)
+    )
+    for _ in range(2):
+        _ = LinearRegression(labelCol=label).fit(rows).summary.coefficientStandardErrors
+
+
 WORK = {
     "bare scan": lambda d: drain(d.df),
     "empty Python pass": lambda d: python_pass(d.df),
@@ -78,6 +89,7 @@ WORK = {
     "Chained draw": lambda d: fill(si.ChainedImputer(method="draw"), d.df),
     "Chained pmm": lambda d: fill(si.ChainedImputer(method="pmm"), d.df),
     "Multiple": lambda d: fill(si.MultipleImputer(m=2), d.df),
+    "two plain regressions": plain_regressions,
     "pool": lambda d: (
         si.MultipleImputer(m=2)
         .fit(d.df.select(d.three))
