@@ -1,5 +1,6 @@
 """Runs the speed benchmarks, or those named, each in a process of its own."""
 
+import shlex
 import subprocess
 import sys
 
@@ -8,4 +9,4 @@ EVERYTHING = ["latency", "latency --connect", "grid", "grid --connect", "command
 
 for command in sys.argv[1:] or PEERS + EVERYTHING:
     print(f"\n{command}", flush=True)
-    subprocess.run([sys.executable, "-m", *f"benchmarks.{command}".split()], check=True)
+    subprocess.run([sys.executable, "-m", *shlex.split(f"benchmarks.{command}")], check=True)
