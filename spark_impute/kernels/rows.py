@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_impute.kernels.plain import pack, unpack
+from spark_impute.kernels.workers import freeze_libraries
 
 #: A row's id, as `monotonically_increasing_id` makes it, has its partition above so many bits.
 ROW_BITS = 33
@@ -150,6 +151,7 @@ def fold_partitions(
     packed_args: bytes,
 ) -> Iterator[pa.RecordBatch]:
     """Summarises each partition whose rows are in the batches. Their field `id` holds the rows' ids."""
+    freeze_libraries()
     args = unpack(packed_args)
     for start, pieces in groupby(_pieces(batches, packing), key=lambda piece: piece.start):
         chunks = groupby(pieces, key=lambda piece: piece.origin)

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any, TypedDict
 
 import numpy as np
 import pyarrow as pa
 
-from spark_impute.kernels.plain import unpack
 from spark_impute.kernels.rows import matrix
+from spark_impute.kernels.workers import freeze_libraries, model_of
 
 #: Takes incomplete rows and a model, and returns the rows filled. Columns past the model's may be left off.
 Fill = Callable[[np.ndarray, Any], np.ndarray]
@@ -34,17 +32,6 @@ def constrain(filled: np.ndarray, outputs: Outputs) -> np.ndarray:
     return np.asarray(np.clip(values, outputs["low"], outputs["high"], out=values))
 
 
-def _unpacked(packed: bytes) -> Any:
-    """A worker keeps its last model for its next task, with the donors or trees that were prepared in it.
-
-    Code that is shipped by value has new globals in every task, so the model is kept in a module of its own.
-    """
-    last = vars(sys.modules.setdefault("spark_impute_last_model", ModuleType("spark_impute_last_model")))
-    if last.get("packed") != packed:
-        last.update(packed=packed, model=unpack(packed))
-    return last["model"]
-
-
 def server(fill: Fill, packed: bytes, width: int, arrow: bool) -> Callable[[Any], Any]:
     """The function for a scalar UDF, over Arrow arrays or pandas series. `packed` holds (model, outputs).
 
@@ -54,7 +41,8 @@ def server(fill: Fill, packed: bytes, width: int, arrow: bool) -> Callable[[Any]
 
     def serve(table: np.ndarray) -> pa.Array:
         if not unpacked:
-            unpacked.extend(_unpacked(packed))
+            freeze_libraries()
+            unpacked.extend(model_of(packed))
         model, outputs = unpacked
         incomplete = np.isnan(table).take(outputs["columns"], axis=1).any(axis=1)
         values = (
