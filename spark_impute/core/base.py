@@ -4,10 +4,8 @@ An imputer says what to learn (`learn`) and what a fill is (`fills`). Selection,
 indicators, events and persistence happen here.
 """
 
-import json
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
 from typing import Any, ClassVar, TypeVar, Unpack
 
 from pyspark.ml import Estimator, Model
@@ -21,6 +19,7 @@ from spark_impute.core.persistence import Persistent
 from spark_impute.core.shared_params import ImputerArgs, ImputerParams
 from spark_impute.core.table import Table
 from spark_impute.core.training import Training
+from spark_impute.core.types import parse_type
 
 
 class BaseImputerModel(ImputerParams, Persistent, Model):
@@ -55,7 +54,7 @@ class BaseImputerModel(ImputerParams, Persistent, Model):
         raise NotImplementedError
 
     def _trained_types(self) -> dict[str, T.DataType]:
-        return {name: _parse_type(form) for name, form in self._fitted("types").items()}
+        return {name: parse_type(form) for name, form in self._fitted("types").items()}
 
     def _scoring_table(self, df: DataFrame) -> Table:
         table = Table(df, self._sentinels(), strict=False, vectors=self._fitted("vectors"))
@@ -151,7 +150,7 @@ class BaseImputer(ImputerParams, Persistent, Estimator[M]):
             learned,
             targets=[field.name for field in training.targets],
             inputs=[field.name for field in training.inputs],
-            types={field.name: _type_json(field) for field in typed},
+            types={field.name: type_json(field) for field in typed},
             label=training.label and training.label.name,
             vectors={name: vector.size for name, vector in training.table.vectors.items()},
             events=[list(event) for event in training.events],
@@ -163,13 +162,6 @@ class BaseImputer(ImputerParams, Persistent, Estimator[M]):
         return model
 
 
-def _type_json(field: Field) -> str:
+def type_json(field: Field) -> str:
     """The type in Spark's JSON. All text is one type here, whatever its collation."""
     return (T.StringType() if field.codec.family == "text" else field.data_type).json()
-
-
-@cache
-def _parse_type(form: str) -> T.DataType:
-    return T.StructField.fromJson(
-        {"name": "", "type": json.loads(form), "nullable": True, "metadata": {}}
-    ).dataType

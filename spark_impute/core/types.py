@@ -4,11 +4,12 @@ Dates are days and timestamps are microseconds, so that no time zone or Python c
 """
 
 import datetime as dt
+import json
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Context, Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -208,3 +209,10 @@ def codec_of(data_type: T.DataType) -> Codec | None:
     if isinstance(data_type, T.BinaryType):
         return Codec(name, "binary", "binary", "{}", "{}", lambda v: bytes(_of(bytes, bytearray)(v)))
     return _time_codec(data_type, name)
+
+
+@cache
+def parse_type(form: str) -> T.DataType:
+    """The type that Spark's JSON describes."""
+    field = {"name": "", "type": json.loads(form), "nullable": True, "metadata": {}}
+    return T.StructField.fromJson(field).dataType

@@ -10,10 +10,10 @@ from pyspark.sql import DataFrame, Row
 from pyspark.sql.types import DecimalType, IntegralType, StructType
 
 from spark_impute.core.apply import retype
-from spark_impute.core.base import _parse_type
 from spark_impute.core.fields import Field
 from spark_impute.core.sql import array, text
 from spark_impute.core.table import Table
+from spark_impute.core.types import parse_type
 from spark_impute.etl.config import Source
 from spark_impute.etl.delimited.columns import are_strays
 from spark_impute.etl.delimited.spellings import TOKENS
@@ -90,7 +90,7 @@ def _only_gaps(census: Row, learned: dict[str, Any]) -> bool:
 def _had_fractions(learned: dict[str, Any]) -> bool:
     if learned.get("cell_type") != "number":
         return False
-    kind = _parse_type(learned["type"])
+    kind = parse_type(learned["type"])
     return not isinstance(kind, DecimalType) or kind.scale > 0
 
 

@@ -11,10 +11,11 @@ from pyspark.sql import types as T
 
 from spark_impute.core import persistence
 from spark_impute.core.apply import retype
-from spark_impute.core.base import BaseImputerModel, _parse_type, _type_json
+from spark_impute.core.base import BaseImputerModel, type_json
 from spark_impute.core.errors import Event, ImputeError, ImputeWarning
 from spark_impute.core.sql import literal
 from spark_impute.core.table import Table
+from spark_impute.core.types import parse_type
 from spark_impute.etl.config import Job, values_for
 from spark_impute.etl.counts import Counts
 from spark_impute.etl.errors import DataError
@@ -81,7 +82,7 @@ def save(fitted: Fitted, job: Job, source: Input, counts: Counts, target: Locati
         if name in rates:
             columns[name]["missing_rate"] = rates[name]
         if rates.get(name) != 1:  # the type of an empty column is an accident
-            columns[name] |= _typed(_parse_type(_type_json(column)))
+            columns[name] |= _typed(parse_type(type_json(column)))
     record = {"run_id": fitted.run_id, "rows": counts.rows, "stated": fitted.stated, "columns": columns}
     (target / RECORD).write([json.dumps(record, indent=1).encode()])
 
@@ -136,9 +137,9 @@ def as_in_training(rows: DataFrame, fitted: Fitted) -> DataFrame:
     for name, learned in fitted.columns.items():
         if "type" in learned and (column := table.find(name)):
             try:
-                column.trained_as(_parse_type(learned["type"]))
+                column.trained_as(parse_type(learned["type"]))
             except ImputeError:
                 if not table.df.filter(f"{column.sql} IS NOT NULL").isEmpty():
                     raise
-                empty[column] = literal(None, _parse_type(learned["type"]).simpleString())
+                empty[column] = literal(None, parse_type(learned["type"]).simpleString())
     return retype(table, empty) if empty else rows
