@@ -9,7 +9,7 @@ from typing import TypeVar
 import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
 from spark_impute import kernels
 from spark_impute.core.sql import array
@@ -72,11 +72,14 @@ def summarise(
 
 
 def _in_few_tasks(df: DataFrame) -> DataFrame:
-    """On one machine, a task reads several partitions, since starting one in Python takes about 70 ms.
+    """On one machine, a task reads several partitions, since starting one in Python takes about 70 ms."""
+    cores = local_cores(df.sparkSession)
+    return df.coalesce(_TASKS_PER_CORE * cores) if cores else df
 
-    A cluster keeps a task for each: it may grow while it works, so its cores cannot be counted.
-    """
+
+def local_cores(spark: SparkSession) -> int | None:
+    """The cores of local Spark. A cluster may grow while it works, so its cores cannot be counted."""
     with suppress(PySparkException):  # serverless compute may refuse
-        if local := re.match(r"local(\[(\d+)?|$)", df.sparkSession.conf.get("spark.master", "") or ""):
-            return df.coalesce(_TASKS_PER_CORE * int(local[2] or os.cpu_count() or 1))
-    return df
+        if local := re.match(r"local(\[(\d+)?|$)", spark.conf.get("spark.master", "") or ""):
+            return int(local[2] or os.cpu_count() or 1)
+    return None

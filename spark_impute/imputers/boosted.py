@@ -17,6 +17,7 @@ from spark_impute.core.errors import ImputeError, nearest
 from spark_impute.core.fields import Field
 from spark_impute.core.params import NamedParam
 from spark_impute.core.predictive import PredictiveArgs, PredictiveImputer, PredictiveModel
+from spark_impute.core.summarise import local_cores
 from spark_impute.core.survey import Survey
 from spark_impute.core.table import Table
 from spark_impute.core.training import Training
@@ -147,9 +148,10 @@ class BoostedImputer(_BoostedParams, PredictiveImputer[BoostedImputerModel]):
                 training.note(name, "fallback", message)
         tasks = sorted(tasks_of(survey), key=lambda task: -survey.levels[task[0]])  # the slowest first
         pairs = math.ceil(len(tasks) * survey.sample.size / _CELLS_PER_TASK / 2)  # cores come in even numbers
-        partitions = min(2 * pairs, len(tasks), 256)
+        spark = training.df.sparkSession
+        partitions = min(2 * pairs, len(tasks), 2 * (local_cores(spark) or 128))
         job = pack((state, tasks, self._tree_params()))
-        return state | {"targets": _train(training.df.sparkSession, job, len(tasks), partitions)}
+        return state | {"targets": _train(spark, job, len(tasks), partitions)}
 
 
 def _train(spark: SparkSession, job: bytes, count: int, partitions: int) -> list[Target]:

@@ -20,6 +20,7 @@ _DEFAULTS: dict[str, Any] = {
     "bin_construct_sample_cnt": 5_000,
     "num_threads": 1,
     "force_col_wise": True,
+    "is_enable_sparse": False,
     "deterministic": True,
     "verbosity": -1,
 }
